@@ -42,7 +42,7 @@ def test_page(page, tmp_path, monkeypatch):
                 assert doctest.OutputChecker().check_output(want, got, FLAGS), got
 
 
-@pytest.mark.parametrize("script", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.name)
+@pytest.mark.parametrize("script", [ROOT / "examples" / name for name in EXAMPLES], ids=lambda path: path.name)
 def test_example(script, capsys):
     runpy.run_path(str(script), run_name="__main__")
     printed = capsys.readouterr().out

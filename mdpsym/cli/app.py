@@ -10,6 +10,7 @@ import typer
 
 import mdpsym as ms
 from mdpsym.cli import arguments as args
+from mdpsym.cli import check_command, report_command
 from mdpsym.cli.arguments import Format, option
 from mdpsym.cli.model_commands import Asked, on_a_model, rendered
 from mdpsym.cli.running import guarded
@@ -23,6 +24,8 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.add_typer(check_command.app)
+app.add_typer(report_command.app)
 
 
 @app.command(

@@ -24,7 +24,7 @@ from mdpsym.solvers.values import Values
 
 
 def as_json(thing: Any, with_q: bool = False) -> str:
-    return json.dumps(_plain(_data(thing, with_q)), indent=2)
+    return json.dumps(_plain(data_of(thing, with_q)), indent=2)
 
 
 def _plain(data: Any) -> Any:
@@ -40,11 +40,11 @@ def _plain(data: Any) -> Any:
 
 
 @singledispatch
-def _data(thing: Any, with_q: bool) -> Any:
+def data_of(thing: Any, with_q: bool) -> Any:
     return {"return": thing} if isinstance(thing, sp.Basic) else thing
 
 
-@_data.register
+@data_of.register
 def _(result: Evaluation, with_q: bool) -> dict[str, Any]:
     solved, core = result.solved, result.solved.core
     data: dict[str, Any] = {"gamma": core.gamma, "exact": result.exact, "error_bound": result.error_bound}
@@ -65,30 +65,30 @@ def _(result: Evaluation, with_q: bool) -> dict[str, Any]:
     return data
 
 
-@_data.register
+@data_of.register
 def _(regions: Regions, with_q: bool) -> Any:
-    each = [_data(region, with_q) for region in regions]
+    each = [data_of(region, with_q) for region in regions]
     return {"over": name_of(regions.symbol), "breakpoints": regions.breakpoints, "ties": regions.ties, "regions": each}
 
 
-@_data.register(list)
+@data_of.register(list)
 def _(items: list[Any], with_q: bool) -> Any:
-    return [_data(item, with_q) for item in items]
+    return [data_of(item, with_q) for item in items]
 
 
-@_data.register
+@data_of.register
 def _(table: StateValues, with_q: bool) -> Any:
     return {"error_bound": table.error_bound, **_with_gaps("values", table)}
 
 
-@_data.register
+@data_of.register
 def _(result: AverageReward, with_q: bool) -> Any:
     data = {"exact": result.exact, "error_bound": result.error_bound, **_with_gaps("gain", result.gain)}
     data["bias"] = _values(result.bias) if isinstance(result.biases, Values) else None
     return data if result.optimal is None else data | {"policy": _choices(result.policy)}
 
 
-@_data.register
+@data_of.register
 def _(chain: MarkovChain, with_q: bool) -> Any:
     states, classes = _keys(chain.core.states), chain.chain.classes
     matrix: dict[str, dict[str, Any]] = {state: {} for state in states}
@@ -111,7 +111,7 @@ def _(chain: MarkovChain, with_q: bool) -> Any:
     }
 
 
-@_data.register
+@data_of.register
 def _(path: Trajectory, with_q: bool) -> Any:
     shown = "states", "actions", "rewards", "returns", "probability", "cycle_start", "truncated"
     return {name: None if name == "returns" and path.swings else getattr(path, name) for name in shown}
@@ -136,7 +136,7 @@ def _choices(choices: ByState) -> dict[str, Any]:
     return {states[s]: [core.actions[a] for a in choices.positions_at(s)] for s in live}
 
 
-@_data.register
+@data_of.register
 def _(verdict: Verdict, with_q: bool) -> dict[str, Any]:
     example = verdict.counterexample
     return {

@@ -7,9 +7,9 @@ import sympy as sp
 
 from mdpsym.algebra.expressions import to_expression
 from mdpsym.checks.verdict import Counterexample
-from mdpsym.render.documents import blocks_of
 from mdpsym.render.tables import Cell, Decimal, Names, Table
 from mdpsym.render.tex_formulas import float_tex, formula_tex, label_tex, words_tex
+from mdpsym.render.views import blocks_of
 from mdpsym.solvers.equations import Equations
 from mdpsym.solvers.iterates import Iterate
 from mdpsym.viewable import Viewable

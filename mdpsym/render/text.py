@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from mdpsym.model.core import WALL
-from mdpsym.render.documents import blocks_of
 from mdpsym.render.tables import Cell, Decimal, Names, Table
 from mdpsym.render.text_formulas import formula_text, printable
+from mdpsym.render.views import blocks_of
 from mdpsym.solvers.results import Solution
 
 _ARROWS = {"up": "↑", "right": "→", "down": "↓", "left": "←", "stay": "○"}

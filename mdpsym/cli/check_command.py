@@ -1,0 +1,5 @@
+"""The command that checks derivations."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""The command that writes a report."""
+
+import typer
+
+app = typer.Typer()

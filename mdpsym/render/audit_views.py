@@ -1,0 +1,1 @@
+"""What is shown of learned tables and their audits."""
