@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import sympy as sp
+from scipy.sparse import csr_array
 
 
 def linsolve_policy(rows, gamma, weights):
@@ -49,10 +50,7 @@ def storm_optimum(rows, gamma):
 
 def quantecon_optimum(P, R, gamma, tol):
     """QuantEcon's modified policy iteration, whose values are within epsilon/2."""
-    from quantecon.markov import DiscreteDP
-
-    states, actions = np.divmod(np.arange(R.size), R.shape[1])
-    model = DiscreteDP(R.ravel(), P, gamma, states, actions)
+    model = _quantecon_model(P, R, gamma)
     return lambda: model.solve("modified_policy_iteration", epsilon=2 * tol, max_iter=100_000).v
 
 
@@ -75,9 +73,9 @@ def storm_taxi(rows):
 
 
 def quantecon_horizon(P, R, gamma, horizon):
-    from quantecon.markov import DiscreteDP, backward_induction
+    from quantecon.markov import backward_induction
 
-    model = DiscreteDP(R.ravel(), P, gamma, *np.divmod(np.arange(R.size), R.shape[1]))
+    model = _quantecon_model(P, R, gamma)
     return lambda: backward_induction(model, horizon)[0][0]
 
 
@@ -112,6 +110,31 @@ def quantecon_car_rental():
         return DiscreteDP(R, P, 0.9).solve("policy_iteration").v
 
     return work
+
+
+def float_values(point, rows, gamma, weights=None):
+    """Plain value iteration at one point, for a policy or the optimum: a witness where no exact peer finishes."""
+    state, action, target, prob, reward = np.array(rows, float).T
+    size, width, discount = int(state.max()) + 1, int(action.max()) + 1, float(gamma.xreplace(point))
+    pair = (state * width + action).astype(int)
+    P, R = csr_array((prob, (pair, target.astype(int))), shape=(size * width, size)), np.bincount(pair, prob * reward)
+
+    def work():
+        v = np.zeros(size)
+        for _ in range(int(30 / (1 - discount))):
+            q = (R + discount * (P @ v)).reshape(size, width)
+            v = q.max(axis=1) if weights is None else q @ np.array(weights, float)
+        return v
+
+    return work
+
+
+def _quantecon_model(P, R, gamma):
+    from quantecon.markov import DiscreteDP
+
+    if P.ndim == 3:
+        return DiscreteDP(R, P, gamma)
+    return DiscreteDP(R.ravel(), P, gamma, *np.divmod(np.arange(R.size), R.shape[1]))
 
 
 def _rational(value):
