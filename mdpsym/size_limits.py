@@ -8,6 +8,8 @@ from mdpsym.errors import InvalidInput, TooLarge
 
 DEFAULTS = {"nesting": 100, "digits": 100_000, "terms": 1_000_000, "answer_digits": 2_000_000_000, "seconds": 20}
 DIGITS_PER_BIT = 0.30103
+DIGITS_PER_TERM = 100  # the room that a term takes besides its coefficient
+PREDICTED = "the predicted size of the exact values"
 
 _ADVICE = {
     "nesting": "write it with fewer levels",

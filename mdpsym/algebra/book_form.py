@@ -36,8 +36,8 @@ class BookWriter:
         content = rational(abs(top_content), abs(bottom_content))
         if (top_content < 0) != (bottom_content < 0) and not _absorb_minus(factors):
             content = -content
-        above = [_raised(self._sum(factor), power) for factor, power in factors]
-        if not self._only_symbols or len(top) + len(bottom) <= FEW_TERMS or len(above + below) < 2:
+        above = [self._raised(factor, power) for factor, power in factors]
+        if not self._only_symbols or len(above + below) < 2:
             return sp.Mul(content, *above, *below)
         # Coprime factors cannot combine, and sympy's own search for that visits every term.
         ordered = sorted(above + below, key=_sympy_order)
@@ -49,9 +49,18 @@ class BookWriter:
             if known == bottom:
                 return content, powers
         content, factors = _factored(bottom)
-        powers = [_raised(self._sum(factor), -power) for factor, power in factors]
+        powers = [self._raised(factor, -power) for factor, power in factors]
         alike[:] = [(bottom, content, powers), *alike[:7]]
         return content, powers
+
+    def _raised(self, factor: fmpz_mpoly, power: int) -> sp.Expr:
+        base = self._sum(factor)
+        if power == 1 or not (base.is_Add and self._only_symbols):
+            return base if power == 1 else base**power
+        # sympy's own constructor would hash every term, and ask of each whether it is infinite.
+        raised = sp.Expr.__new__(sp.Pow, base, sp.Integer(power))
+        raised.is_commutative = True
+        return raised
 
     def _sum(self, polynomial: fmpz_mpoly) -> sp.Expr:
         """What `Add(*terms)` gives, built directly in sympy's canonical order: some 30 times faster."""
@@ -62,8 +71,10 @@ class BookWriter:
         for coefficient, (factors, order) in terms:
             if not factors:
                 constant.append(sp.Integer(coefficient))
-            elif -1 <= coefficient <= 1:
-                special.append(sp.Mul(coefficient, *factors))
+            elif coefficient == 1:
+                special.append(sp.Mul._from_args(factors, True))
+            elif coefficient == -1:
+                special.append(sp.Mul._from_args((sp.S.NegativeOne, *factors), True))
             else:
                 ordinary.append((len(factors), coefficient, order, factors))
         ordinary.sort()
@@ -96,21 +107,6 @@ def _product(coefficient: int, factors: tuple[sp.Expr, ...]) -> sp.Expr:
     term = sp.Expr.__new__(sp.Mul, number, *factors)
     term.is_commutative = True
     return term
-
-
-def _raised(base: sp.Expr, power: int) -> sp.Expr:
-    if power == 1:
-        return base
-    if base.is_Add and len(base.args) > FEW_TERMS:
-        return _long_power(base, power)
-    return base**power
-
-
-def _long_power(base: sp.Expr, power: int) -> sp.Expr:
-    """sympy's own constructor would hash every term, to look the power up in its cache."""
-    raised = sp.Expr.__new__(sp.Pow, base, sp.Integer(power))
-    raised.is_commutative = True
-    return raised
 
 
 def _factored(polynomial: fmpz_mpoly) -> tuple[int, _Factors]:

@@ -9,7 +9,7 @@ import heapq
 import math
 from typing import Any
 
-from mdpsym.algebra.rational_function import product
+from mdpsym.algebra.rational_function import divided, product
 from mdpsym.algebra.sparse import Row
 from mdpsym.progress import report
 
@@ -41,8 +41,9 @@ def minimum_degree_plan(rows: list[Row], most_work: float = math.inf) -> Plan | 
     return list(plan.items())
 
 
-def eliminate(matrix: list[Row], right_side: list[Any], plan: Plan) -> tuple[list[Any], Any]:
+def eliminate(matrix: list[Row], right_side: list[Any], plan: Plan | None = None) -> tuple[list[Any], Any]:
     """Numerators and the determinant, for a connected matrix whose principal minors are not zero."""
+    plan = plan or minimum_degree_plan(matrix) or []
     rows = [{**row, _RIGHT_SIDE: b} for row, b in zip(matrix, right_side, strict=True)]
     clusters: list[set[int]] = [set() for _ in rows]  # each is named after its last pivot
     for step, (k, changed) in enumerate(plan):
@@ -57,7 +58,7 @@ def eliminate(matrix: list[Row], right_side: list[Any], plan: Plan) -> tuple[lis
     for step, (k, _) in enumerate(reversed(plan[:-1])):
         report("substituting back", step, len(plan))
         known = sum(product(entry, numerators[j]) for j, entry in rows[k].items() if j != k)
-        numerators[k] = -known / rows[k][k]
+        numerators[k] = divided(-known, rows[k][k])
     return [numerators[i] for i in range(len(rows))], determinant
 
 
@@ -68,5 +69,5 @@ def _without(k: int, row: Row, pivot_row: Row, shared_determinants: list[Any]) -
             if j != k:
                 combined[j] = combined.get(j, 0) - product(row[k], entry)
     for determinant in shared_determinants:
-        combined = {j: entry / determinant for j, entry in combined.items()}
+        combined = {j: divided(entry, determinant) for j, entry in combined.items()}
     return combined

@@ -1,7 +1,8 @@
 """The boundary between sympy and FLINT: expressions become field elements on the way in, and back."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import cached_property
+from operator import add, mul
 from typing import Any
 
 import sympy as sp
@@ -10,7 +11,7 @@ from flint import fmpq
 from mdpsym.algebra.book_form import BookWriter
 from mdpsym.algebra.columns import Column
 from mdpsym.algebra.expressions import brief, rational
-from mdpsym.algebra.rational_function import Element, RationalFunction, polynomial_ring
+from mdpsym.algebra.rational_function import Element, RationalFunction, balanced, polynomial_ring
 from mdpsym.algebra.segments import Array, objects
 from mdpsym.errors import InvalidInput
 
@@ -38,14 +39,14 @@ class Field:
         if expression.is_Rational:
             return fmpq(expression.p, expression.q)
         if expression.is_Add:
-            return _balanced(lambda a, b: a + b, [self.element(term) for term in expression.args])
+            return balanced(add, [self.element(term) for term in expression.args])
         if expression.is_Mul:
-            return _balanced(lambda a, b: a * b, [self.element(factor) for factor in expression.args])
+            return balanced(mul, [self.element(factor) for factor in expression.args])
         if (split := _as_whole_powers(expression)) is None:
             ring = polynomial_ring(len(self.variables))
             return RationalFunction(ring.gen(self._position[expression]), ring.constant(1))
         try:
-            return _balanced(lambda a, b: a * b, [self.element(base) ** power for base, power in split])
+            return balanced(mul, [self.element(base) ** power for base, power in split])
         except ZeroDivisionError:
             raise InvalidInput(f"{brief(expression)} divides by zero") from None
 
@@ -92,10 +93,3 @@ def _as_whole_powers(expression: sp.Expr) -> list[tuple[sp.Expr, int]] | None:
     if len(terms) == 1 and terms[0][0].p == 1:
         return None
     return [(base ** (rest / count.q), count.p) for count, rest in terms]
-
-
-def _balanced(operation: Callable[[Element, Element], Element], items: list[Element]) -> Element:
-    """Pairwise, so that a long sum does not copy its growing total once for each term."""
-    while len(items) > 1:
-        items = [*map(operation, items[::2], items[1::2]), *items[len(items) // 2 * 2 :]]
-    return items[0]

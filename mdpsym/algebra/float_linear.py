@@ -17,7 +17,7 @@ _MOST_FACTORING_WORK = 1e11  # in banded elimination; a 600x600 grid comes to ab
 def fixed_point_solver(matrix: csr_array) -> Callable[[Array], Array]:
     """From b to x: by factoring where that stays sparse, and otherwise to about six digits."""
     from scipy.linalg.lapack import dgetrf, dgetrs
-    from scipy.sparse.linalg import lgmres, splu
+    from scipy.sparse.linalg import lgmres
 
     size = matrix.shape[0]
     singular = ToleranceNotMet("a linear system is singular as far as floats can tell; pass exact=True")
@@ -30,11 +30,18 @@ def fixed_point_solver(matrix: csr_array) -> Callable[[Array], Array]:
     if size > _DENSE_CORE and not _factors_stay_sparse(matrix):
         return lambda b: lgmres(system, b, rtol=1e-6, maxiter=20, inner_m=20)[0]
     try:
-        # The transpose is free, and an M-matrix needs no pivoting.
-        factors: Any = splu(system.T, diag_pivot_thresh=0)
+        factors = transposed_factors(system, "COLAMD")
     except RuntimeError:
         raise singular from None
     return lambda b: factors.solve(b, trans="T")
+
+
+def transposed_factors(system: csr_array, ordering: Any) -> Any:
+    """SuperLU's factors of an M-matrix, for `solve(b, trans="T")`. Raises RuntimeError if it is singular."""
+    from scipy.sparse.linalg import splu
+
+    # The transpose is free, an M-matrix needs no pivoting, and padding small supernodes with zeros only slows solves.
+    return splu(system.T, ordering, diag_pivot_thresh=0, relax=1, panel_size=1, options={"SymmetricMode": True})
 
 
 def _factors_stay_sparse(chain: csr_array) -> bool:

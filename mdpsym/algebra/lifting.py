@@ -12,6 +12,7 @@ import numpy as np
 import scipy.sparse
 from flint import fmpz
 
+from mdpsym.algebra.float_linear import transposed_factors
 from mdpsym.algebra.segments import Array, objects, row_of_each
 from mdpsym.algebra.sparse import Row, SparseMatrix
 from mdpsym.progress import report
@@ -25,20 +26,18 @@ class Lifter:
     """Solves A x = b for a non-singular M-matrix A of integers."""
 
     def __init__(self, rows: list[Row]) -> None:
-        from scipy.sparse.linalg import splu
-
         self._matrix = exact = SparseMatrix.from_rows(rows)
         size, entries = len(rows), objects(map(int, exact.entries))
         diagonal = objects(int(row[i]) for i, row in enumerate(rows))
         scaled = (entries / diagonal[row_of_each(exact.start)]).astype(float)
         layout = exact.columns, exact.start
         try:
-            unit_diagonal = scipy.sparse.csr_array((scaled, *layout), shape=(size, size)).tocsc()
-            self._factors = splu(unit_diagonal, permc_spec="MMD_AT_PLUS_A", diag_pivot_thresh=0)
+            unit_diagonal = scipy.sparse.csr_array((scaled, *layout), shape=(size, size), copy=True)
+            self._factors = transposed_factors(unit_diagonal, "MMD_AT_PLUS_A")
         except RuntimeError as error:
             raise IllConditioned from error
         # An M-matrix has a non-negative inverse, so one solve gives its norm.
-        inverse_norm = float(np.abs(self._factors.solve(np.ones(size))).max())
+        inverse_norm = float(np.abs(self._factors.solve(np.ones(size), trans="T")).max())
         if not inverse_norm < 2.0**36:
             raise IllConditioned
         self._error_bits = int(np.log2(inverse_norm)) + 8
@@ -55,9 +54,7 @@ class Lifter:
 
     def solve(self, right_side: list[fmpz]) -> tuple[list[fmpz], fmpz]:
         """Numerators and their shared denominator."""
-        steps = (2 * self._determinant_bits + self._error_bits + 8) // self._step + 1
-        bits = steps * self._step
-        scaled = self._expansion(objects(map(int, right_side)), steps)
+        scaled, bits, _ = self.approximate(right_side, 2 * self._determinant_bits + self._error_bits + 8)
         denominator, half, numerators = fmpz(1), fmpz(1) << (bits - 1), []
         for done, x in enumerate(scaled):
             report("recovering fractions", done, len(scaled))
@@ -67,10 +64,16 @@ class Lifter:
                 missing = Fraction(int(x * denominator), 1 << bits).limit_denominator(room)
                 top, denominator = fmpz(missing.numerator), denominator * missing.denominator
             numerators.append((top, denominator))
-        solution = objects(top * (denominator / bottom) for top, bottom in numerators)
-        if (self._matrix @ solution != objects(right_side) * denominator).any():
-            raise IllConditioned
+        solution = objects(top if bottom == denominator else top * (denominator / bottom) for top, bottom in numerators)
+        for row, b in zip(self._matrix.rows(), right_side, strict=True):
+            if sum(entry * solution[j] for j, entry in row.items()) != b * denominator:
+                raise IllConditioned
         return solution.tolist(), denominator
+
+    def approximate(self, right_side: list[fmpz], least_bits: int) -> tuple[Array, int, int]:
+        """The solution times 2**bits, with those bits and the bits of its likely error."""
+        steps = least_bits // self._step + 1
+        return self._expansion(objects(map(int, right_side)), steps), steps * self._step, self._error_bits
 
     def _expansion(self, right_side: Array, steps: int) -> Array:
         """The solution times 2**(steps * step), to within 2**error_bits."""
@@ -83,7 +86,7 @@ class Lifter:
             report("lifting digits", long_steps - position, long_steps + steps)
             entering = (right_side >> (position * step) & mask).astype(self._integer) if position >= 0 else 0
             estimate = residual / self._diagonal * 2.0**step + entering / self._diagonal
-            digits = np.rint(self._factors.solve(estimate.astype(float)))
+            digits = np.rint(self._factors.solve(estimate.astype(float), trans="T"))
             if not np.abs(digits).max() < 2.0**62:
                 raise IllConditioned
             whole = digits.astype(np.int64)

@@ -2,8 +2,9 @@
 
 Strongly connected blocks are solved one at a time, sinks first:
 
-    one unknown                             a division
-    paths, cycles, trees and thin bands     sparse elimination, which fills in almost nothing
+    one unknown                             a division; along a path, put off while the values are long
+    a plain cycle                           one value by going round it, and the others as a path
+    trees and thin bands                    sparse elimination, which fills in almost nothing
     numbers only                            FLINT's dense solver if small, else lifting
     z a symbol, few symbols in P            the characteristic polynomial
     anything else                           sparse elimination
@@ -17,75 +18,125 @@ from typing import Any
 from flint import fmpq, fmpz, fmpz_mat, fmpz_mpoly
 
 from mdpsym.algebra.elimination import Plan, eliminate, minimum_degree_plan
+from mdpsym.algebra.lazy_vector import LazyVector, Link, Unreduced
 from mdpsym.algebra.lifting import IllConditioned, Lifter
 from mdpsym.algebra.rational_function import (
     Element,
     RationalFunction,
+    balanced,
     coefficient_norm,
     digits_in,
     most_terms,
     over_common_denominator,
     product,
-    quotient,
     ring_of,
+    without_shared_factor,
 )
 from mdpsym.algebra.resolvent import solve_in_one_variable
 from mdpsym.algebra.segments import Array, objects
 from mdpsym.algebra.sparse import Row, SparseMatrix
 from mdpsym.progress import report
-from mdpsym.size_limits import DIGITS_PER_BIT, require_within
+from mdpsym.size_limits import DIGITS_PER_BIT, DIGITS_PER_TERM, PREDICTED, require_within
 
 _THIN = 6  # entries changed for each unknown eliminated; a cycle takes 4
 _DENSE_SIZE = 40  # about where lifting overtakes FLINT's dense solver on grids
 _SAMPLED = 31  # of so many single states, one has its size measured
-_ANSWER = "the predicted size of the exact values"
+_LONG = 5000  # digits
+SLOW_SIZE = 1500  # of a block that takes about a second to solve exactly
+_APPROXIMATE_BITS = 2000
 
 Solved = tuple[list[Any], Any]  # numerators and their denominator
 
 
-def solve_fixed_point(matrix: SparseMatrix, right_side: Array, z: Element) -> Array:
+def solve_fixed_point(matrix: SparseMatrix, right_side: Array, z: Element) -> LazyVector:
     """The x with x = right_side + z * matrix @ x, which must be unique. Raises TooLarge."""
-    solution: list[Element] = [None] * len(right_side)
-    known = right_side.tolist()
-    start, columns, entries = matrix.start.tolist(), matrix.columns.tolist(), matrix.entries.tolist()
-    solved, digits = 0, 0.0
-    for block in matrix.blocks():
-        rows: list[Row] = []
-        for state in block:
-            onward = None
-            rows.append({})
-            for k in range(start[state], start[state + 1]):
-                if (later := solution[columns[k]]) is None:
-                    rows[-1][columns[k]] = entries[k]
-                else:
-                    onward = entries[k] * later if onward is None else onward + entries[k] * later
-            if onward is not None:
-                known[state] += z * onward
+    solution, rows, known = LazyVector([None] * len(right_side)), matrix.rows(), right_side.tolist()
+    entries, solved, is_long = solution.entries, 0, False
+    for block in _blocks(matrix, z):
+        state, solved = block[0], solved + len(block)
+        if is_long and len(block) == 1 and len(rows[state].keys() - {state}) == 1:
+            link = _link(state, rows[state], known[state], z)
+            if type(entries[link.onward]) is Link or digits_in(solution[link.onward]) > _LONG:
+                entries[state] = link
+                continue
+        for i in block:
+            onward = [rows[i].pop(j) * solution[j] for j in [*rows[i]] if entries[j] is not None]
+            if onward:
+                known[i] += z * sum(onward[1:], onward[0])
         if len(block) == 1:
-            solution[state] = known[state] / (1 - z * rows[0][state]) if rows[0] else known[state]
+            entries[state] = known[state] / (1 - z * rows[state][state]) if rows[state] else known[state]
+        elif all(len(rows[i].keys() - {i}) == 1 for i in block):
+            _solve_cycle({i: _link(i, rows[i], known[i], z) for i in block}, entries)
         else:
-            local = {state: i for i, state in enumerate(block)}
-            rows = [{local[j]: p for j, p in row.items()} for row in rows]
-            for state, value in zip(block, _solve_block(rows, [known[state] for state in block], z), strict=True):
-                solution[state] = value
-        solved += len(block)
+            for i, value in zip(block, _solve_block(_local(rows, block), [known[i] for i in block], z), strict=True):
+                entries[i] = value
         if len(block) > 1 or solved % _SAMPLED == 0:
-            digits += digits_in(solution[state]) * (len(block) if len(block) > 1 else _SAMPLED)
-            require_within("answer_digits", digits, "the size of the exact values")
+            digits, stored = digits_in(solution[state]), sum(type(entries[i]) is not Link for i in block)
+            solution.count(digits * (stored / 2 if len(block) > 1 else _SAMPLED))  # a block has one denominator
+            is_long = is_long or digits > _LONG
             report("solving states", solved, len(solution))
-    return objects(solution)
+    return solution
 
 
 def require_modest_solution(matrix: SparseMatrix, z: Element) -> None:
     """Raises TooLarge where `solve_fixed_point` would predict it, without solving anything."""
-    ring = ring_of([z]) or ring_of(matrix.entries)
+    ring, rows = ring_of([z]) or ring_of(matrix.entries), matrix.rows()
     for block in (block for block in matrix.blocks() if len(block) > 1):
-        local = {state: i for i, state in enumerate(block)}
-        rows = [{local[j]: p for j, p in matrix.row(state).items() if j in local} for state in block]
-        _require_modest_answer(_cleared(rows, z, ring)[0], ring)
+        _require_modest_answer(_cleared(_local(rows, block), z, ring)[0], ring)
 
 
-def _solve_block(rows: list[Row], right_side: list[Element], z: Element) -> list[Element]:
+def approximate_fixed_point(matrix: SparseMatrix, right_side: Array, z: fmpq) -> tuple[Array, fmpz, int] | None:
+    """For numbers: integers, their denominator, and a likely bound on their error. None unless it saves much work."""
+    if max(map(len, matrix.blocks())) < SLOW_SIZE:
+        return None
+    system, scales = _cleared(matrix.rows(), z, None)
+    _require_modest_answer(system, None)
+    known, denominator = over_common_denominator(right_side * objects(scales), None)
+    try:
+        tops, bits, error_bits = Lifter(system).approximate(known, _APPROXIMATE_BITS)
+    except IllConditioned:
+        return None
+    return tops, denominator << bits, 1 << error_bits
+
+
+def _blocks(matrix: SparseMatrix, z: Element) -> list[list[int]]:
+    """With numbers, the states that lead to a dominant block join it, as their values are just as long."""
+    blocks = matrix.blocks()
+    largest = max(blocks, key=len)
+    if len(largest) < max(_DENSE_SIZE, len(matrix.start) / 10) or ring_of([z]) or ring_of(matrix.entries):
+        return blocks
+    joined = matrix.leading_to(largest[0])
+    taken = set(joined)
+    return [*(block for block in blocks if block[0] not in taken), joined]
+
+
+def _local(rows: list[Row], block: list[int]) -> list[Row]:
+    position = {state: i for i, state in enumerate(block)}
+    return [{position[j]: p for j, p in rows[state].items() if j in position} for state in block]
+
+
+def _link(state: int, row: Row, known: Element, z: Element) -> Link:
+    """The equation of a state that leads to only one other, solved for that state."""
+    ((onward, p),) = ((j, p) for j, p in row.items() if j != state)
+    if state not in row:
+        return Link(known, z * p, onward)
+    leaving = 1 - z * row[state]
+    return Link(known / leaving, z * p / leaving, onward)
+
+
+def _solve_cycle(links: dict[int, Link], entries: list[Any]) -> None:
+    """The first state must be on the cycle."""
+    first = next(iter(links))
+    in_order = [links[first]]
+    while in_order[-1].onward != first:
+        in_order.append(links[in_order[-1].onward])
+    for state, link in links.items():
+        entries[state] = link
+    offset, factor, _ = balanced(Link.then, in_order)
+    entries[first] = offset / (1 - factor)
+
+
+def _solve_block(rows: list[Row], right_side: list[Element], z: Element) -> list[Element | Unreduced]:
     if all(b == 0 for b in right_side):
         return right_side
     ring = ring_of([z]) or ring_of(p for row in rows for p in row.values())
@@ -93,37 +144,25 @@ def _solve_block(rows: list[Row], right_side: list[Element], z: Element) -> list
     system, scales = _cleared(rows, z, ring)
     scaled = [b * scale for b, scale in zip(known, scales, strict=True)]
     _require_modest_answer(system, ring)
-
     thin_plan = minimum_degree_plan(system, _THIN * len(system))
     solved = None if ring else _for_each_monomial(_integer_solver(system, thin_plan), scaled)
     if not solved and not thin_plan and (variable := _variable_position(z)) is not None:
         solved = solve_in_one_variable(rows, known, variable)
-    tops, bottom = solved or eliminate(system, scaled, thin_plan or minimum_degree_plan(system) or [])
-    return _in_lowest_terms(tops, product(bottom, denominator))
-
-
-def _in_lowest_terms(tops: list[Any], bottom: Any) -> list[Element]:
-    # One gcd usually finds the factor that all share, which leaves little for each value's own gcd.
-    shared = bottom.gcd(sum(top * (i * i % 1009 + 1) for i, top in enumerate(tops)))
-    if shared != 1:
-        divided = [divmod(top, shared) for top in tops]
-        if all(remainder == 0 for _, remainder in divided):
-            tops, bottom = [top for top, _ in divided], bottom / shared
-    values = []
-    for done, top in enumerate(tops):
-        report("reducing to lowest terms", done, len(tops))
-        values.append(quotient(top, bottom))
-    return values
+    tops, bottom = solved or without_shared_factor(*eliminate(system, scaled, thin_plan))
+    bottom = product(bottom, denominator)
+    return [Unreduced(top, bottom) for top in tops]
 
 
 def _cleared(rows: list[Row], z: Element, ring: Any) -> tuple[list[Row], list[Any]]:
     """The rows of I - zP, each times the factor that clears its denominators, and those factors."""
-    system, scales, minus_z = [], [], -z
+    (z_top,), z_bottom = over_common_denominator([z], ring)
+    system, scales = [], []
     for i, row in enumerate(rows):
-        entries = {j: minus_z * p for j, p in row.items()}
-        entries[i] = entries.get(i, fmpq(0)) + 1
-        tops, scale = over_common_denominator(entries.values(), ring)
-        system.append(dict(zip(entries, tops, strict=True)))
+        tops, bottom = over_common_denominator(row.values(), ring_of(row.values()))
+        shared = z_top.gcd(z_bottom**0 * bottom)
+        factor, scale = -z_top / shared, z_bottom * bottom / shared
+        system.append({j: factor * top for j, top in zip(row, tops, strict=True)})
+        system[i][i] = system[i].get(i, 0) + scale
         scales.append(scale)
     return system, scales
 
@@ -132,7 +171,7 @@ def _require_modest_answer(system: list[Row], ring: Any) -> None:
     """Each value is about as large as the determinant, which the rows' sizes bound."""
     if not ring:
         bits = sum(math.log2(int(row[i])) for i, row in enumerate(system))
-        require_within("answer_digits", 2 * len(system) * bits * DIGITS_PER_BIT, _ANSWER)
+        require_within("answer_digits", 2 * len(system) * bits * DIGITS_PER_BIT, PREDICTED)
     elif any(len(row) > 2 for row in system):  # a plain cycle's values can be short at any length
         degrees = [[max(each) for each in zip(*(x.degrees() for x in row.values()), strict=True)] for row in system]
         totals = [sum(each) for each in zip(*degrees, strict=True)]
@@ -140,7 +179,7 @@ def _require_modest_answer(system: list[Row], ring: Any) -> None:
             return  # with many symbols the bound is far too high; `product` watches the real sizes
         terms = most_terms(totals, sum(max(x.total_degree() for x in row.values()) for row in system))
         digits = sum(math.log10(coefficient_norm(row[i])) for i, row in enumerate(system))
-        require_within("answer_digits", len(system) * terms * (digits + 20), _ANSWER)
+        require_within("answer_digits", len(system) * terms * (digits + DIGITS_PER_TERM), PREDICTED)
 
 
 def _variable_position(z: Element) -> int | None:
@@ -163,7 +202,7 @@ def _integer_solver(system: list[Row], thin_plan: Plan | None) -> Callable[[list
         with suppress(IllConditioned):
             if lifter:
                 return lifter.solve(right_side)
-        return eliminate(system, right_side, thin_plan or minimum_degree_plan(system) or [])
+        return eliminate(system, right_side, thin_plan)
 
     return solve
 

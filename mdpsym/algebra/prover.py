@@ -12,7 +12,7 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import sympy as sp
-from flint import fmpq, fmpz_mpoly, fmpz_poly
+from flint import fmpq, fmpz_mpoly
 
 from mdpsym.algebra.domain import REALS, Domain, Interval, assumed_interval
 from mdpsym.algebra.expressions import brief, substituted
@@ -25,6 +25,7 @@ from mdpsym.algebra.rational_function import (
     most_terms,
     over_rationals,
     polynomial_ring,
+    univariate,
 )
 from mdpsym.algebra.roots import Root, enclosure, has_root_within, minimal_polynomial, point_between
 from mdpsym.algebra.signs import is_zero, sign_of_element, sign_of_number
@@ -245,10 +246,3 @@ def _range_of(symbol: sp.Symbol, domain: Domain) -> Interval:
     least = 0 if low == 0 and symbol.is_nonnegative and not symbol.is_positive else sp.floor(low) + 1
     most = 0 if high == 0 and symbol.is_nonpositive and not symbol.is_negative else sp.ceiling(high) - 1
     return Interval(least - margin, most + margin)
-
-
-def univariate(polynomial: fmpz_mpoly, variable: int) -> fmpz_poly:
-    coefficients = [0] * (polynomial.degrees()[variable] + 1)
-    for exponents, coefficient in zip(polynomial.monoms(), polynomial.coeffs(), strict=True):
-        coefficients[exponents[variable]] = coefficient
-    return fmpz_poly(coefficients)

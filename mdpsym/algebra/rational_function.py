@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from typing import Any
 
-from flint import fmpq, fmpq_mpoly_ctx, fmpz, fmpz_mpoly, fmpz_mpoly_ctx
+from flint import fmpq, fmpq_mpoly_ctx, fmpq_poly, fmpz, fmpz_mpoly, fmpz_mpoly_ctx, fmpz_poly
+from flint.utils.flint_exceptions import DomainError
 
-from mdpsym.size_limits import DIGITS_PER_BIT, limit, require_within
+from mdpsym.size_limits import DIGITS_PER_BIT, DIGITS_PER_TERM, limit, require_within
 
 # Up to this many term-by-term products for each allowed term, multiplying is quicker than predicting.
 _WORK_PER_TERM = 20
+_LONG_DIVISION = 20_000  # term-by-term products; past it, dividing densely repays the conversions
 
 
 def polynomial_ring(variables: int) -> fmpz_mpoly_ctx:
@@ -49,19 +52,17 @@ class RationalFunction:
         if b == d:
             return quotient(a + c, b)
         shared = b.gcd(d)
-        b, d = b / shared, d / shared
+        b, d = divided(b, shared), divided(d, shared)
         top = product(a, d) + product(c, b)
         cancelled = top.gcd(shared)
-        return coprime_quotient(top / cancelled, product(product(b, d), shared / cancelled))
+        return coprime_quotient(divided(top, cancelled), product(product(b, d), divided(shared, cancelled)))
 
     def __mul__(self, other: Any) -> Element:
         a, b, (c, d) = self.numerator, self.denominator, self._parts_of(other)
         if not d.is_one():
-            shared = a.gcd(d)
-            a, d = a / shared, d / shared
+            a, d = _cancelled(a, d)
         if not b.is_one():
-            shared = c.gcd(b)
-            c, b = c / shared, b / shared
+            c, b = _cancelled(c, b)
         return coprime_quotient(product(a, c), product(b, d))
 
     __radd__ = __add__
@@ -118,8 +119,50 @@ def quotient(top: Any, bottom: Any) -> Element:
     """`top/bottom` for two integers or two polynomials."""
     if isinstance(top, fmpz):
         return fmpq(top, bottom)
-    shared = top.gcd(bottom)
-    return coprime_quotient(top / shared, bottom / shared)
+    if isinstance(top, fmpz_poly):
+        top, bottom = from_univariate(top), from_univariate(bottom)
+    return coprime_quotient(*_cancelled(top, bottom))
+
+
+def divided(a: Any, b: Any) -> Any:
+    """`a / b` for integers or polynomials, where b is a factor of a."""
+    if b == 1:
+        return a
+    if isinstance(a, fmpz_mpoly) and a.context().nvars() == 1:
+        work = len(b) * (len(a) - len(b))
+        if work > _LONG_DIVISION and len(b) > 20 and a.total_degree() < 2 * len(a):
+            return from_univariate(univariate(a, 0) / univariate(b, 0))
+    return a / b
+
+
+def balanced(operation: Callable[[Any, Any], Any], items: list[Any]) -> Any:
+    """Combined pairwise, so that a long sum does not copy its growing total once for each term."""
+    while len(items) > 1:
+        items = [*map(operation, items[::2], items[1::2]), *items[len(items) // 2 * 2 :]]
+    return items[0]
+
+
+def univariate(polynomial: fmpz_mpoly, variable: int) -> fmpz_poly:
+    """The dense form of a polynomial that uses only the variable at this position."""
+    coefficients = [0] * (polynomial.degrees()[variable] + 1)
+    for exponents, coefficient in zip(polynomial.monoms(), polynomial.coeffs(), strict=True):
+        coefficients[exponents[variable]] = coefficient
+    return fmpz_poly(coefficients)
+
+
+def from_univariate(polynomial: fmpz_poly) -> fmpz_mpoly:
+    return polynomial_ring(1).from_dict({(k,): c for k, c in enumerate(polynomial.coeffs()) if c})
+
+
+def is_polynomial(element: Element) -> bool:
+    return not isinstance(element, RationalFunction) or bool(element.denominator.is_constant())
+
+
+def as_dense(element: Element) -> fmpq | fmpq_poly:
+    """A polynomial in a ring of one variable, in FLINT's far quicker dense form. A number stays as it is."""
+    if not isinstance(element, RationalFunction):
+        return element
+    return fmpq_poly(univariate(element.numerator, 0), element.denominator.leading_coefficient())
 
 
 def ring_of(elements: Iterable[Element]) -> fmpz_mpoly_ctx | None:
@@ -135,9 +178,17 @@ def over_common_denominator(elements: Iterable[Element], ring: fmpz_mpoly_ctx | 
         common = ring.constant(1)
         parts = [(p, q) if isinstance(p, fmpz_mpoly) else (ring.constant(p), ring.constant(q)) for p, q in parts]
     for _, bottom in parts:
-        if bottom != common and common % bottom != 0:
-            common = product(common, bottom / common.gcd(bottom))
-    return [top if bottom == common else product(top, common / bottom) for top, bottom in parts], common
+        if bottom != common and (ring or common % bottom != 0):
+            common = product(common, divided(bottom, common.gcd(bottom)))
+    return [top if bottom == common else product(top, divided(common, bottom)) for top, bottom in parts], common
+
+
+def without_shared_factor(tops: list[Any], bottom: Any) -> tuple[list[Any], Any]:
+    """One gcd usually finds the factor that all these quotients share, which leaves little for each one's own."""
+    shared = bottom.gcd(sum(top * (i * i % 1009 + 1) for i, top in enumerate(tops)))
+    with suppress(DomainError):  # by chance, the factor was only the sum's
+        return [divided(top, shared) for top in tops], divided(bottom, shared)
+    return tops, bottom
 
 
 def over_rationals(polynomial: fmpz_mpoly) -> Any:
@@ -159,10 +210,15 @@ def digits_in(element: Element) -> float:
     """Roughly the room that an element takes, in decimal digits."""
     if not isinstance(element, RationalFunction):
         return float(2 * element.height_bits() * DIGITS_PER_BIT)
-    return DIGITS_PER_BIT * sum(
-        len(part) * (128 + part.coefficient(len(part) // 2).bit_length())
+    return sum(
+        len(part) * (DIGITS_PER_TERM + DIGITS_PER_BIT * part.coefficient(len(part) // 2).bit_length())
         for part in (element.numerator, element.denominator)
     )
+
+
+def _cancelled(a: fmpz_mpoly, b: fmpz_mpoly) -> tuple[fmpz_mpoly, fmpz_mpoly]:
+    shared = a.gcd(b)
+    return divided(a, shared), divided(b, shared)
 
 
 def _power(polynomial: fmpz_mpoly, exponent: int) -> fmpz_mpoly:

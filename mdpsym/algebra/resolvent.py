@@ -1,33 +1,62 @@
 """(I - zP)^-1 b for a variable z that P does not contain, without eliminating polynomials.
 
-The denominator d(z) = det(I - zP) is the characteristic polynomial, reversed. The numerator
-y = d (I - zP)^-1 b satisfies y = d b + zP y, which gives its coefficients one after another by sparse
-products. Symbols in P are replaced by powers of two so large that each coefficient keeps to its own bits
+The denominator d(z) = det(I - zP) is the characteristic polynomial, reversed; for a large P, only
+the factor of it that b needs is found. The numerator y = d (I - zP)^-1 b satisfies y = d b + zP y, which gives its
+coefficients one after another by sparse products.
+Symbols in P are replaced by powers of two so large that each coefficient keeps to its own bits
 (Kronecker substitution), so all of this is integer arithmetic.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import reduce
 from itertools import product
 from typing import Any
 
 import numpy as np
-from flint import fmpz, fmpz_mat, fmpz_mpoly, fmpz_poly
+from flint import fmpq, fmpq_poly, fmpz, fmpz_mat, fmpz_mpoly, fmpz_poly
 
-from mdpsym.algebra.rational_function import coefficient_norm, over_common_denominator
+from mdpsym.algebra.krylov import likely_annihilator
+from mdpsym.algebra.rational_function import (
+    coefficient_norm,
+    from_univariate,
+    over_common_denominator,
+    ring_of,
+    univariate,
+    without_shared_factor,
+)
 from mdpsym.algebra.segments import Array, objects, reduce_rows
 from mdpsym.algebra.sparse import Row, SparseMatrix
 from mdpsym.progress import report
 
 Monomial = tuple[int, ...]
 _MOST_SLOTS = 4000  # with more possible monomials, real ones are so few that elimination wins
+_DENSE_SIZE = 120  # past it, the characteristic polynomial costs more than the sparse products that avoid it
+
+
+def dense_solution(matrix: SparseMatrix, right_side: Iterable[Any]) -> tuple[list[fmpz_poly], fmpz_poly]:
+    """Numerators and their denominator, for a matrix of rationals and a right side of dense polynomials in z."""
+    entries, scale = over_common_denominator(matrix.entries, None)
+    moved = [fmpq_poly(b)(fmpq_poly([0, scale])) for b in right_side]
+    factors, common = over_common_denominator((fmpq(1, b.denom()) for b in moved), None)
+    known = [b.numer() * factor for b, factor in zip(moved, factors, strict=True)]
+    (tops,), bottom = _solved(replace(matrix, entries=objects(entries)), [known], is_packed=False)
+    tops, bottom = without_shared_factor(tops, bottom * common)
+    back = fmpq_poly([0, 1], scale)
+    *rational_tops, rational_bottom = (fmpq_poly(y)(back) for y in (*tops, bottom))
+    weight = reduce(fmpz.lcm, (y.denom() for y in rational_tops), rational_bottom.denom())
+    return [(y * weight).numer() for y in rational_tops], (rational_bottom * weight).numer()
 
 
 def solve_in_one_variable(rows: list[Row], right_side: list[fmpz_mpoly], z: int) -> tuple[list[Any], Any] | None:
     """Numerators and their denominator, or None if the method does not suit P. z is a position in the ring."""
     ring, fractions = right_side[0].context(), SparseMatrix.from_rows(rows)
+    if ring.nvars() == 1 and not ring_of(fractions.entries):
+        tops, bottom = dense_solution(fractions, (univariate(b, 0) for b in right_side))
+        return [*map(from_univariate, tops)], from_univariate(bottom)
     entries, common = over_common_denominator(fractions.entries, ring)
     if not common.is_constant() or any(entry.degrees()[z] > 0 for entry in entries):
         return None
@@ -38,10 +67,9 @@ def solve_in_one_variable(rows: list[Row], right_side: list[fmpz_mpoly], z: int)
     if packing.slots > _MOST_SLOTS:
         return None
     matrix = SparseMatrix(fractions.start, fractions.columns, objects(map(packing.packed, entries)))
-    report("finding the characteristic polynomial", 0)
-    determinant = fmpz_poly(_dense(matrix).charpoly().coeffs()[::-1])
-    numerators = {m: _numerators(matrix, determinant, b) for m, b in _by_monomial(right_side, z, packing).items()}
-
+    parts = _by_monomial(right_side, z, packing)
+    solved, determinant = _solved(matrix, list(parts.values()), is_packed=bool(packing.variables))
+    numerators = dict(zip(parts, solved, strict=True))
     degree = max([determinant.degree(), *(y.degree() for part in numerators.values() for y in part)])
     weights = [scale ** (degree - k) for k in range(degree + 1)]
     monomials: dict[tuple[Monomial, int], list[Monomial]] = {}
@@ -60,7 +88,7 @@ def solve_in_one_variable(rows: list[Row], right_side: list[fmpz_mpoly], z: int)
     for i in range(len(rows)):
         report("collecting numerators", i, len(rows))
         tops.append(in_ring({others: part[i] for others, part in numerators.items()}))
-    return tops, in_ring({(0,) * ring.nvars(): determinant})
+    return without_shared_factor(tops, in_ring({(0,) * ring.nvars(): determinant}))
 
 
 class _Packing:
@@ -128,13 +156,39 @@ def _by_monomial(vector: list[fmpz_mpoly], z: int, packing: _Packing) -> dict[Mo
     return parts
 
 
-def _numerators(matrix: SparseMatrix, determinant: fmpz_poly, right_side: list[fmpz_poly]) -> list[fmpz_poly]:
-    length = len(right_side) + max(b.degree() for b in right_side)
-    coefficients: Array = np.full((length, len(right_side)), fmpz(0), object)
-    for i, b in enumerate(right_side):
-        known = (determinant * b).coeffs()[:length]
-        coefficients[: len(known), i] = objects(known)
+def _solved(matrix: SparseMatrix, right_sides: list[list[fmpz_poly]], is_packed: bool) -> tuple[list[Any], fmpz_poly]:
+    """Each right side's numerators, and their denominator. Only the determinant is sure to fit a packing."""
+    guess = None
+    if len(right_sides[0]) > _DENSE_SIZE and not is_packed:
+        guess = likely_annihilator(matrix, np.concatenate([_table(b, _length(b)) for b in right_sides]))
+    if guess is not None and None not in (numerators := [_numerators(matrix, guess, b) for b in right_sides]):
+        return numerators, _reversed(guess)
+    report("finding the characteristic polynomial", 0)
+    characteristic = _dense(matrix).charpoly()
+    return [_numerators(matrix, characteristic, b) for b in right_sides], _reversed(characteristic)
+
+
+def _numerators(matrix: SparseMatrix, annihilator: fmpz_poly, right_side: list[fmpz_poly]) -> list[fmpz_poly] | None:
+    """None if their coefficients do not come to an end, as with a wrong `annihilator`."""
+    length, denominator = annihilator.degree() + _length(right_side), _reversed(annihilator)
+    coefficients = _table([denominator * b for b in right_side], length)
     for k in range(1, length):
         report("expanding numerators", k, length)
         coefficients[k] += matrix @ coefficients[k - 1]
-    return [fmpz_poly(column.tolist()) for column in coefficients.T]
+    return None if coefficients[-1].any() else [fmpz_poly(column.tolist()) for column in coefficients.T]
+
+
+def _table(vector: list[fmpz_poly], length: int) -> Array:
+    """Row k holds the coefficients of z**k."""
+    table: Array = np.full((length, len(vector)), fmpz(0), object)
+    for i, polynomial in enumerate(vector):
+        table[: len(polynomial), i] = objects(polynomial.coeffs())
+    return table
+
+
+def _length(vector: list[fmpz_poly]) -> int:
+    return max(1, *map(len, vector))
+
+
+def _reversed(polynomial: fmpz_poly) -> fmpz_poly:
+    return fmpz_poly(polynomial.coeffs()[::-1])

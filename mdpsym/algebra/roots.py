@@ -106,7 +106,7 @@ def nearest_roots(
     for polynomial in polynomials:
         sign = _sign(polynomial(point))
         low, high = (_past_change(polynomial, sign, point, end) for end in (low, high))
-    doubtful = [square_free(polynomial) for polynomial in polynomials if _sign_changes(polynomial, low, high)]
+    doubtful = [square_free(polynomial) for polynomial in polynomials if _may_vanish(polynomial, low, high)]
     opposite = lower and -lower
     below = _first_root(map(mirrored, doubtful), -point, -low, opposite)
     return lower if below is opposite else below and -below, _first_root(doubtful, point, high, upper)
@@ -214,6 +214,12 @@ def _isolated(polynomial: fmpz_poly, low: fmpq, high: fmpq) -> Iterable[Root]:
         elif changes:
             middle = _middle(low, high)
             pending += [(middle, high), *[(middle, middle)] * (polynomial(middle) == 0), (low, middle)]
+
+
+def _may_vanish(polynomial: fmpz_poly, low: fmpq, high: fmpq) -> bool:
+    """Within 1/2 of 0, a constant term larger than every other coefficient outweighs all of them together."""
+    centred = fmpq_poly(polynomial)(fmpq_poly([(low + high) / 2, high - low])).numer()
+    return centred[0].bit_length() <= centred.right_shift(1).height_bits() and _sign_changes(polynomial, low, high) > 0
 
 
 def _sign_changes(polynomial: fmpz_poly, low: fmpq, high: fmpq) -> int:

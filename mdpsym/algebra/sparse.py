@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from dataclasses import dataclass
 from graphlib import TopologicalSorter
+from itertools import pairwise
 
 import numpy as np
 import scipy.sparse
@@ -47,6 +48,10 @@ class SparseMatrix:
         span = slice(self.start[i], self.start[i + 1])
         return dict(zip(self.columns[span].tolist(), self.entries[span].tolist(), strict=True))
 
+    def rows(self) -> list[Row]:
+        columns, entries = self.columns.tolist(), self.entries.tolist()
+        return [dict(zip(columns[a:b], entries[a:b], strict=True)) for a, b in pairwise(self.start.tolist())]
+
     def restricted(self, rows: Array, columns: Array) -> SparseMatrix:
         """With only the entries whose row and column are both marked."""
         keep = rows[row_of_each(self.start)] & columns[self.columns]
@@ -59,6 +64,12 @@ class SparseMatrix:
         size = len(self.start) - 1
         ones = np.ones(len(self.columns))
         return scipy.sparse.csr_array((ones, self.columns.copy(), self.start.copy()), shape=(size, size))
+
+    def leading_to(self, target: int) -> list[int]:
+        """The target, and then every row from which some path leads to it."""
+        from scipy.sparse.csgraph import breadth_first_order
+
+        return list(breadth_first_order(self.pattern().T, target, return_predecessors=False).tolist())
 
     def blocks(self) -> list[list[int]]:
         """The strongly connected components, each after all those that it leads to."""

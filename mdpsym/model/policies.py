@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -144,7 +145,7 @@ def _from_mapping(core: Core, policy: Any) -> Policy:
 
 def _weights(core: Core, state: int, choice: Any) -> list[tuple[Any, Any]]:
     """What a policy holds for one state, as (action, probability). An action with weight 0 need not exist."""
-    if choice in core.actions:
+    if type(choice) is not dict and choice in core.actions:
         return [(choice, 1)]
     if isinstance(choice, set | frozenset):
         return [(action, sp.Rational(1, len(choice))) for action in choice]
@@ -154,7 +155,11 @@ def _weights(core: Core, state: int, choice: Any) -> list[tuple[Any, Any]]:
         weights = list(zip(core.actions, choice, strict=True))
     else:
         return [(choice.item() if isinstance(choice, np.ndarray) and choice.ndim == 0 else choice, 1)]
-    return [(a, p) for a, p in weights if a not in core.actions or np.ndim(p) or p not in (0, "0")]
+    return [(a, p) for a, p in weights if not (_is_written_zero(p) and a in core.actions)]
+
+
+def _is_written_zero(weight: Any) -> bool:
+    return weight == "0" if isinstance(weight, str) else isinstance(weight, Number) and bool(weight == 0)
 
 
 def _from_array(core: Core, policy: Any) -> Policy:

@@ -35,7 +35,9 @@ def gain_then_bias(chain: ExactChain, ties: list[Array]) -> Iterator[Criterion]:
     core, rows = chain.core, chain.rows
 
     def criterion(term: Array, earlier: Array | None, paid: bool) -> Criterion:
-        both, scale = without_denominators(term if earlier is None else np.concatenate([term, term + earlier]))
+        both, scale = without_denominators(
+            term if earlier is None else np.concatenate([term, term + earlier]), rows.field
+        )
         q = rows.matrix @ both[: len(term)]
         return Criterion(q + rows.scaled_reward(scale) if paid else q, both[-len(term) :], scale)
 

@@ -13,6 +13,7 @@ import sympy as sp
 
 from mdpsym.algebra.domain import Domain
 from mdpsym.algebra.expressions import brief
+from mdpsym.algebra.lazy_vector import LazyVector
 from mdpsym.algebra.prover import Place, Prover, Reduced
 from mdpsym.algebra.rational_function import Element
 from mdpsym.algebra.segments import Array
@@ -25,7 +26,7 @@ from mdpsym.solvers.bias_optimum import gain_then_bias
 from mdpsym.solvers.chain_algebra import ExactChain
 from mdpsym.solvers.evaluation import policy_values, returns_of
 from mdpsym.solvers.exact_rows import ZERO, ExactRows
-from mdpsym.solvers.marks import FINITE
+from mdpsym.solvers.marks import FINITE, Marks
 from mdpsym.solvers.optimum import solution_of
 from mdpsym.solvers.results import Solution, StateValues
 from mdpsym.solvers.structure import Moves
@@ -48,9 +49,13 @@ class Cell:
             v = returns_of(chain).values
         else:
             v = chain.deviation(chain.reward if marks is None else chain.masked(chain.reward, marks.states == FINITE))
+        return Cell.of(rows, v, policy, there.optimal_actions.marked_pairs, marks)
+
+    @staticmethod
+    def of(rows: ExactRows, v: Array | LazyVector, policy: Array, ties: Array, marks: Marks | None = None) -> Cell:
         values = ExactValues(rows.core, v, rows, marks=marks)
         values.redo = partial(policy_values_at, rows.core, policy)
-        return Cell(values, policy, there.optimal_actions.marked_pairs)
+        return Cell(values, policy, ties)
 
     def conditions(self) -> tuple[Array, list[Element]]:
         """Each pair's advantage; and at γ = 1, further quantities whose signs the optimal actions depend on."""

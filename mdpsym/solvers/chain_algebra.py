@@ -18,6 +18,7 @@ from scipy.sparse import csr_array, diags_array
 from mdpsym.algebra.balls import BallMatrix, Balls
 from mdpsym.algebra.columns import Column
 from mdpsym.algebra.expressions import to_float
+from mdpsym.algebra.lazy_vector import LazyVector
 from mdpsym.algebra.linear import solve_fixed_point
 from mdpsym.algebra.rational_function import RationalFunction
 from mdpsym.algebra.segments import Array, argmax_rows, objects, reduce_rows
@@ -156,7 +157,11 @@ class ExactChain(Chain):
 
     def solve(self, b: Array, rows: Array, columns: Array, z: sp.Expr = sp.S.One, left: bool = False) -> Array:
         matrix = self.matrix.restricted(rows, columns)
-        return solve_fixed_point(matrix.transposed() if left else matrix, b, self.number(z))
+        return np.asarray(solve_fixed_point(matrix.transposed() if left else matrix, b, self.number(z)))
+
+    def discounted_values(self) -> LazyVector:
+        """For γ < 1."""
+        return solve_fixed_point(self.matrix, self.reward, self.rows.gamma)
 
 
 class FloatChain(Chain):

@@ -6,7 +6,7 @@ from mdpsym.errors import InvalidInput
 from mdpsym.model.core import Core
 from mdpsym.model.mdp import MDP, core_of
 from mdpsym.model.policies import Policy, read_policy
-from mdpsym.solvers.chain_algebra import Chain
+from mdpsym.solvers.chain_algebra import Chain, ExactChain
 from mdpsym.solvers.horizons import Plan, Stages, is_plan, read_horizon
 from mdpsym.solvers.paths import discounted_floats, read_tolerance
 from mdpsym.solvers.questions import Answer, Asker
@@ -36,11 +36,18 @@ def evaluate(
 
 
 def policy_values(core: Core, policy: Policy, exact: bool | None, tol: float | None) -> Values:
-    return Asker(core, policy, exact, tol).ask(returns_of, floats=_in_floats)
+    return Asker(core, policy, exact, tol).ask(lazy_returns_of, floats=_in_floats)
 
 
 def returns_of(chain: Chain) -> Answer:
     return discounted_total(chain, chain.reward, chain.core.gamma)
+
+
+def lazy_returns_of(chain: Chain) -> Answer:
+    """With entries that may be worked out only when they are read."""
+    if isinstance(chain, ExactChain) and chain.core.gamma != 1:
+        return Answer(chain.discounted_values())
+    return returns_of(chain)
 
 
 def require_some_value(values: Values) -> None:

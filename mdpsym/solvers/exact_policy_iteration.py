@@ -11,7 +11,9 @@ from typing import NamedTuple
 import numpy as np
 from flint import fmpq
 
-from mdpsym.algebra.rational_function import Element, over_common_denominator, ring_of
+from mdpsym.algebra.field import Field
+from mdpsym.algebra.lazy_vector import LazyVector
+from mdpsym.algebra.rational_function import Element, over_common_denominator
 from mdpsym.algebra.segments import Array, objects, row_of_each
 from mdpsym.algebra.signs import sign_of_element
 from mdpsym.model.policies import Policy
@@ -74,13 +76,12 @@ def improve_until_optimal(
     return chain, ties[1:]
 
 
-def without_denominators(values: Array) -> tuple[Array, Element]:
+def without_denominators(values: Array | LazyVector, field: Field) -> tuple[Array, Element]:
     """Rational values times their common denominator, which spares a long gcd in every sum."""
-    if ring_of(values):
-        return values.copy(), 1
-    numerators, denominator = over_common_denominator(values, None)
-    if denominator == 1:
-        return values.copy(), 1
+    if field.variables:
+        return np.array(values), 1
+    parts = values.unreduced() if isinstance(values, LazyVector) else values
+    numerators, denominator = over_common_denominator(parts, None)
     return objects(map(fmpq, numerators)), denominator
 
 

@@ -7,6 +7,7 @@ import sympy as sp
 from flint import fmpq
 
 from mdpsym.algebra.field import Field
+from mdpsym.algebra.lazy_vector import LazyVector
 from mdpsym.algebra.rational_function import Element
 from mdpsym.algebra.segments import Array, objects, reduce_rows, row_of_each, select_rows, starts_after_keeping
 from mdpsym.algebra.sparse import SparseMatrix
@@ -44,7 +45,7 @@ class ExactRows:
     def scaled_reward(self, scale: Element) -> Array:
         return self.reward if scale == 1 else self.reward * objects([scale])
 
-    def action_value(self, pair: int, v: Array, reward_scale: Element = 1) -> Element:
+    def action_value(self, pair: int, v: Array | LazyVector, reward_scale: Element = 1) -> Element:
         span = slice(self.matrix.start[pair], self.matrix.start[pair + 1])
         onward = sum(self.matrix.entries[span] * v[self.matrix.columns[span]], ZERO)
         return self.reward[pair] * reward_scale + self.gamma * onward

@@ -1,25 +1,20 @@
 """Optimal values: the v with v = max_a (r + γ P v), and at γ = 1 the one that a policy attains."""
 
-from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
 
-from mdpsym.algebra.segments import Array
 from mdpsym.model.core import Core
 from mdpsym.model.policies import Policy
 from mdpsym.solvers.bias_optimum import bias_optimal
 from mdpsym.solvers.chain_algebra import ExactChain
+from mdpsym.solvers.discounted_optimum import exact_discounted
 from mdpsym.solvers.evaluation import policy_values, returns_of
-from mdpsym.solvers.exact_policy_iteration import Criterion, improve_until_optimal, without_denominators
-from mdpsym.solvers.exact_rows import ExactRows
-from mdpsym.solvers.float_solver import guessed_policy
 from mdpsym.solvers.marks import FINITE, MINUS, PLUS
 from mdpsym.solvers.paths import discounted_floats, in_floats, is_exact, require_numbers, rounded
 from mdpsym.solvers.questions import exact_answer
 from mdpsym.solvers.results import Solution
 from mdpsym.solvers.shortest_paths import float_total_optimum
-from mdpsym.solvers.span_bounds import Discount
 from mdpsym.solvers.structure import Moves
 from mdpsym.solvers.values import ExactValues
 
@@ -29,7 +24,7 @@ def solution_of(core: Core, exact: bool | None, tol: float | None = None) -> Sol
     if not core.has_choices:
         values = policy_values(core, Policy.choosing(core.first_pairs), exact, tol)
         return Solution(values, np.ones(len(core.pair_action), bool), core.first_pairs)
-    exactly = _exact_total if core.gamma == 1 else _exact_discounted
+    exactly = _exact_total if core.gamma == 1 else exact_discounted
     if is_exact(core, exact):
         require_numbers(core)
         solution = exactly(core)
@@ -48,19 +43,6 @@ def _floats(core: Core, tol: float | None) -> Solution:
 def _rounded(solution: Solution, tol: float | None) -> Solution:
     assert isinstance(solution.solved, ExactValues)
     return Solution(rounded(solution.solved, tol), solution.optimal_pairs, solution.policy.pair_of_state)
-
-
-def _exact_discounted(core: Core) -> Solution:
-    values: list[Array] = []
-
-    def criteria(chain: ExactChain, _: list[Array]) -> Iterator[Criterion]:
-        values[:] = [returns_of(chain).values]
-        v, scale = without_denominators(values[0])
-        yield Criterion(chain.rows.action_values(v, scale), v, scale)
-
-    guess = guessed_policy(core, Discount.of(core.gamma))
-    chain, (ties,) = improve_until_optimal(ExactRows(core), guess, criteria, discounted=True)
-    return Solution(ExactValues(core, values[0], chain.rows), ties)
 
 
 def _exact_total(core: Core) -> Solution:

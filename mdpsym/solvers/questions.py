@@ -50,7 +50,7 @@ class Asker:
             attempt = partial(floats, self) if floats else partial(self.float_answer, question)
             values = in_floats(self.core, attempt, lambda: rounded(exact_answer(self.exact_chain, question), self.tol))
         if self._left_out:
-            own = values.marks or Marks(np.full(len(values.v), FINITE))
+            own = values.marks or Marks(np.full(len(values.entries), FINITE))
             values.marks = replace(own, states=np.where(self._left_out.states >= 0, self._left_out.states, own.states))
         values.redo = partial(self._again, question, discounted, floats)
         return values

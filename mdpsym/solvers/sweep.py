@@ -22,11 +22,20 @@ from flint import fmpq, fmpq_poly, fmpz_poly
 
 from mdpsym.algebra.domain import Interval
 from mdpsym.algebra.expressions import brief, substituted
+from mdpsym.algebra.lazy_vector import LazyVector, Unreduced
 from mdpsym.algebra.linear import require_modest_solution
-from mdpsym.algebra.prover import univariate
-from mdpsym.algebra.rational_function import Element, RationalFunction, over_common_denominator, polynomial_ring
+from mdpsym.algebra.rational_function import (
+    Element,
+    RationalFunction,
+    as_dense,
+    is_polynomial,
+    over_common_denominator,
+    polynomial_ring,
+    univariate,
+)
+from mdpsym.algebra.resolvent import dense_solution
 from mdpsym.algebra.roots import Root, as_sympy, has_root_within, minimal_polynomial, nearest_roots, point_between
-from mdpsym.algebra.segments import Array, objects
+from mdpsym.algebra.segments import Array, first_in_each_row, objects
 from mdpsym.algebra.signs import is_zero, sign_of_number
 from mdpsym.algebra.symbols import name_of
 from mdpsym.errors import InvalidInput, TooLarge, Unsupported
@@ -72,8 +81,7 @@ class Sweep:
         self.lower, self.upper = map(Root.of, interval)
         self._require_no_pole()
         if len(core.states) > _CHECKED_FIRST:
-            there = core_at(core, point_of({symbol: as_sympy(point_between(self.lower, self.upper, 8))}))
-            likely = guessed_policy(there, Discount.of(min(there.gamma, sp.Rational(999, 1000))))
+            likely = self._likely_policy(point_between(self.lower, self.upper, 8))
             require_modest_solution(self.rows.chain(Policy.choosing(likely))[0], self.rows.gamma)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -99,8 +107,7 @@ class Sweep:
         """An end that reaches the gap's is that very object."""
         for attempt in count(first_attempt):
             point = point_between(lower, upper, attempt)
-            cell = Cell.around(self.rows, {self.symbol: as_sympy(point)})
-            advantages, guards = self._conditions(cell)
+            cell, advantages, guards = self._cell_around(point)
             polynomials = self.polynomials([*advantages, *guards, *self._supports])
             if all(polynomial(point) != 0 for polynomial in polynomials):
                 break
@@ -130,6 +137,26 @@ class Sweep:
         advantages, _ = self._conditions(beside)
         return beside.ties | np.array([self._vanishes(advantage, point) for advantage in advantages])
 
+    def _cell_around(self, point: fmpq) -> tuple[Cell, Array, list[Element]]:
+        """With its conditions. Right only if none of them is 0 just at this point."""
+        rows = self._polynomial_rows
+        if rows and self.core.gamma == self.symbol and not self.core.outcomes.prob.symbols:
+            # The closed forms are needed anyway, and nearly always prove that floats guessed the policy.
+            policy = self._likely_policy(point)
+            tops, bottom = dense_solution(*rows.chain(Policy.choosing(policy)))
+            advantages = rows.advantages(objects(map(fmpq_poly, tops)), fmpq_poly(bottom))
+            sign = self.core.sense if bottom(point) > 0 else -self.core.sense
+            if all(sign * advantage(point) <= 0 for advantage in advantages):
+                ties = np.array([advantage.is_zero() for advantage in advantages])
+                values = LazyVector(Unreduced(top, bottom) for top in tops)
+                return Cell.of(self.rows, values, first_in_each_row(ties, self.core.pair_start), ties), advantages, []
+        cell = Cell.around(self.rows, {self.symbol: as_sympy(point)})
+        return cell, *self._conditions(cell)
+
+    def _likely_policy(self, point: fmpq) -> Array:
+        there = core_at(self.core, point_of({self.symbol: as_sympy(point)}))
+        return guessed_policy(there, Discount.of(there.gamma if there.gamma != 1 else sp.Rational(999, 1000)))
+
     def _conditions(self, cell: Cell) -> tuple[Array, list[Element]]:
         """The cell's, but where possible times the values' denominator: dense polynomials are far quicker."""
         if not (rows := self._polynomial_rows):
@@ -142,10 +169,10 @@ class Sweep:
     def _polynomial_rows(self) -> ExactRows | None:
         rows = copy(self.rows)
         elements = [rows.gamma, *rows.reward, *rows.matrix.entries]
-        if self.core.gamma == 1 or len(rows.field.variables) > 1 or not all(map(_is_polynomial, elements)):
+        if self.core.gamma == 1 or len(rows.field.variables) > 1 or not all(map(is_polynomial, elements)):
             return None
-        rows.gamma, rows.reward = _as_dense(rows.gamma), objects(map(_as_dense, rows.reward))
-        rows.matrix = replace(rows.matrix, entries=objects(map(_as_dense, rows.matrix.entries)))
+        rows.gamma, rows.reward = as_dense(rows.gamma), objects(map(as_dense, rows.reward))
+        rows.matrix = replace(rows.matrix, entries=objects(map(as_dense, rows.matrix.entries)))
         return rows
 
     def _vanishes(self, element: Element, point: Root) -> bool:
@@ -190,16 +217,6 @@ class Sweep:
                 poles = self.polynomials([RationalFunction(element.denominator, element.denominator**0)])
                 if poles and has_root_within(poles[0], self.lower, self.upper):
                     raise InvalidInput(f"{brief(value)} has a pole in {self.interval}; give a domain on one side of it")
-
-
-def _is_polynomial(element: Element) -> bool:
-    return not isinstance(element, RationalFunction) or bool(element.denominator.is_constant())
-
-
-def _as_dense(element: Element) -> Element:
-    if not isinstance(element, RationalFunction):
-        return element
-    return fmpq_poly(univariate(element.numerator, 0)) / element.denominator.leading_coefficient()
 
 
 def joined(pieces: Iterable[Piece]) -> Iterator[tuple[Piece, list[Root]]]:

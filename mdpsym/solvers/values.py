@@ -13,6 +13,7 @@ import numpy as np
 import sympy as sp
 
 from mdpsym.algebra.expressions import to_float
+from mdpsym.algebra.lazy_vector import LazyVector
 from mdpsym.algebra.rational_function import Element
 from mdpsym.algebra.segments import Array, reduce_rows
 from mdpsym.algebra.signs import sign_on
@@ -27,7 +28,7 @@ from mdpsym.solvers.marks import FINITE, MINUS, PLUS, Marks
 @dataclass(eq=False)
 class Values(ABC):
     core: Core
-    v: Array
+    entries: Array | LazyVector
     marks: Marks | None = field(default=None, kw_only=True)
     error_bound: float = field(default=0, kw_only=True)
     tolerance: float = field(default=0, kw_only=True)  # that the bound had to meet
@@ -35,6 +36,11 @@ class Values(ABC):
     later: Values | None = field(default=None, kw_only=True)  # then q looks ahead to these values, not to v
     # Answers the same question with values for some symbols.
     redo: Callable[[Any, dict[str, Any]], Values] = field(init=False)
+
+    @cached_property
+    def v(self) -> Array:
+        """Every entry, which may take far longer than reading a few of `entries`."""
+        return np.asarray(self.entries)
 
     @abstractmethod
     def written(self, entry: Any) -> Any:
@@ -47,7 +53,7 @@ class Values(ABC):
     def _finite_start(self) -> Any: ...
 
     def state_entry(self, position: int) -> Any:
-        return _INFINITE.get(self.marks.states[position], self.v[position]) if self.marks else self.v[position]
+        return (self.marks and _INFINITE.get(self.marks.states[position])) or self.entries[position]
 
     def pair_entry(self, position: int) -> Any:
         infinite = None if self.pair_marks is None else _INFINITE.get(self.pair_marks[position])
@@ -112,12 +118,12 @@ class ExactValues(Values):
         return sp.oo * int(math.copysign(1, entry)) if isinstance(entry, float) else self.rows.field.expression(entry)
 
     def _finite_pair(self, position: int) -> Element:
-        return ZERO if self.steps == 0 else self.rows.action_value(position, self.ahead.v)
+        return ZERO if self.steps == 0 else self.rows.action_value(position, self.ahead.entries)
 
     def _finite_start(self, v: Array | None = None) -> Element:
         assert self.core.start
         prob = self.rows.field.elements(self.core.start.exact)
-        return sum(prob * (self.v if v is None else v)[self.core.start_states], ZERO)
+        return sum(prob * (self.entries if v is None else v)[self.core.start_states], ZERO)
 
     def _net_sign(self, pair: int | None) -> int | None:
         if self.gain is None:

@@ -1,0 +1,54 @@
+"""The least polynomial f with f(M) b = 0, from sparse products alone (Wiedemann's method).
+
+The numbers u·Mᵏb follow f's recurrence, and for a random u almost surely no shorter one. The recurrence is found
+modulo one prime after another, until its coefficients stop changing. So it is only a guess, for callers to check.
+"""
+
+import random
+from collections.abc import Iterator
+
+import numpy as np
+from flint import fmpz, fmpz_mod_poly_ctx, fmpz_poly
+
+from mdpsym.algebra.segments import Array, objects
+from mdpsym.algebra.sparse import SparseMatrix
+from mdpsym.progress import report
+from mdpsym.size_limits import DIGITS_PER_BIT, DIGITS_PER_TERM, PREDICTED, require_within
+
+_SPARE_TERMS = 8  # that a recurrence must fit beyond those that determine it
+
+
+def likely_annihilator(matrix: SparseMatrix, vectors: Array) -> fmpz_poly | None:
+    """For every row of `vectors` at once. None after an unlucky prime. Raises TooLarge."""
+    chance, primes = random.Random(0), _primes()
+    mix, view = (objects(fmpz(chance.getrandbits(40)) for _ in range(count)) for count in vectors.shape)
+    sequence, degree = _until_recurrent(matrix, mix @ vectors, view, next(primes))
+    coefficients, modulus = np.zeros(degree + 1, object), 1
+    for prime in primes:
+        report("finding the denominator", modulus.bit_length())
+        residues = objects(map(int, fmpz_mod_poly_ctx(prime).minpoly(sequence).coeffs()))
+        if len(residues) != len(coefficients):
+            break
+        steps = ((residues - coefficients % prime) * pow(modulus, -1, prime) + prime // 2) % prime - prime // 2
+        if not steps.any():
+            return fmpz_poly(coefficients.tolist())
+        coefficients, modulus = coefficients + steps * modulus, modulus * prime
+    return None
+
+
+def _until_recurrent(matrix: SparseMatrix, vector: Array, view: Array, prime: int) -> tuple[list[fmpz], int]:
+    """Enough of the sequence, and the order of its recurrence."""
+    sequence, degree, size = list[fmpz](), _SPARE_TERMS, len(vector)
+    while len(sequence) < 2 * degree + _SPARE_TERMS:
+        for _ in range(len(sequence), min(3 * degree, 2 * size) + _SPARE_TERMS):
+            report("finding the denominator", len(sequence), 2 * size + _SPARE_TERMS)
+            sequence.append(view @ vector)
+            vector = matrix @ vector
+        degree = fmpz_mod_poly_ctx(prime).minpoly(sequence).degree()
+        digits = sequence[degree].bit_length() * DIGITS_PER_BIT if degree < len(sequence) else 0
+        require_within("answer_digits", size * degree * (digits + DIGITS_PER_TERM), PREDICTED)
+    return sequence, degree
+
+
+def _primes() -> Iterator[int]:
+    return (n for n in range(2**62 - 1, 0, -2) if fmpz(n).is_prime())

@@ -1,0 +1,90 @@
+"""A vector of exact elements, each worked out when it is first read.
+
+All the values along a chain of n states take room for n² terms, but any one of them only for n. And bringing a
+large block's values to lowest terms can take longer than solving it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from mdpsym.algebra.rational_function import Element, balanced, digits_in, quotient
+from mdpsym.algebra.segments import Array, objects
+from mdpsym.progress import report
+from mdpsym.size_limits import require_within
+
+
+class Unreduced(NamedTuple):
+    """A quotient of two integers or two polynomials, which may have a common factor."""
+
+    numerator: Any
+    denominator: Any
+
+
+class Link(NamedTuple):
+    """The entry `offset + factor * vector[onward]`."""
+
+    offset: Element
+    factor: Element
+    onward: int
+
+    def then(self, later: Link) -> Link:
+        return Link(self.offset + self.factor * later.offset, self.factor * later.factor, later.onward)
+
+
+class LazyVector:
+    """`np.asarray` gives all of it. Reading raises TooLarge once the entries worked out are past the limit."""
+
+    def __init__(self, entries: Iterable[Element | Unreduced | Link]) -> None:
+        self.entries = list(entries)
+        self._digits = 0.0
+
+    def __len__(self) -> int:
+        return len(self.entries)
+
+    def __getitem__(self, position: Any) -> Any:
+        if getattr(position, "ndim", 0):
+            return objects(map(self.__getitem__, position.tolist()))
+        if (kind := type(entry := self.entries[position])) is Unreduced:
+            self.entries[position] = quotient(*entry)
+        elif kind is Link:
+            self._follow(position)
+        return self.entries[position]
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> Array:
+        for position, entry in enumerate(self.unreduced()):
+            if type(entry) is Unreduced:
+                report("reducing to lowest terms", position, len(self))
+                self.entries[position] = quotient(*entry)
+        return objects(self.entries)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return LazyVector, ([quotient(*x) if type(x) is Unreduced else x for x in self.entries],)
+
+    def unreduced(self) -> list[Element | Unreduced]:
+        """Every entry, as something with a numerator and a denominator."""
+        for position, entry in enumerate(self.entries):
+            if type(entry) is Link:
+                self._follow(position, keep_all=True)
+        return self.entries
+
+    def count(self, digits: float) -> None:
+        """Note that entries of this size have been stored."""
+        self._digits += digits
+        require_within("answer_digits", self._digits, "the size of the exact values")
+
+    def _follow(self, position: int, keep_all: bool = False) -> None:
+        """Keeps the entries a half, a quarter, ... of the way along, so that the next ones are cheap too."""
+        path = []
+        while type(link := self.entries[position]) is Link:
+            path.append(position)
+            position = link.onward
+        while path:
+            report("following a chain", len(self) - len(path), len(self))
+            first = len(path) - 1 if keep_all else len(path) // 2
+            offset, factor, onward = balanced(Link.then, [self.entries[i] for i in path[first:]])
+            value = offset + factor * self[onward]
+            self.count(digits_in(value))
+            self.entries[path[first]] = value
+            del path[first:]
