@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -28,8 +28,12 @@ class FloatRows:
     @cached_property
     def backup_error(self) -> float:
         """A computed r + γPv is within this times (|r| + cancelled + max|v|) of the exact one."""
-        width = int(np.diff(self.matrix.indptr).max(initial=0))
-        return 1.01 * (self.error + UNIT_ROUNDOFF + (width + 2) * _roundoff(self.reward))
+        return 1.01 * (self.error + UNIT_ROUNDOFF + (self.widest + 2) * _roundoff(self.reward))
+
+    @cached_property
+    def widest(self) -> int:
+        """The most outcomes that any pair has."""
+        return int(np.diff(self.matrix.indptr).max(initial=0))
 
     @cached_property
     def largest_reward(self) -> float:
@@ -37,6 +41,20 @@ class FloatRows:
 
     def action_values(self, v: Array, gamma: float) -> Array:
         return self.reward + gamma * (self.matrix @ v)
+
+    def backed_up(self, v: Array, gamma: float, times: int) -> Array:
+        """That many optimality backups, with no bounds. For small models, where the calls cost more than the sums."""
+        lengths, q = np.diff(self.pair_start), np.zeros(len(self.reward) + 1)
+        if lengths.max() * len(v) > 8 * len(q):
+            best = partial(reduce_rows, np.maximum, q[:-1], self.pair_start)
+        else:  # a column for each state, padded with its last pair; a terminal state's holds the 0 at the end of q
+            table = np.minimum(self.pair_start[:-1] + np.arange(lengths.max())[:, None], self.pair_start[1:] - 1)
+            table[:, lengths == 0] = -1
+            best = partial(_column_maxima, q, table)
+        for _ in range(times):
+            np.add(self.reward, self.matrix @ (gamma * v), out=q[:-1])
+            v = best()
+        return v
 
     def chain(self, best: Array, gamma: float = 1) -> csr_array:
         """γP for the policy that takes the pair `best[s]`, or nothing where that is -1."""
@@ -50,6 +68,14 @@ class FloatRows:
         solve = fixed_point_solver(chain)
         guess = guess + solve(reward + chain @ guess - guess)
         return guess + solve(reward + chain @ guess - guess)
+
+    def renumbered(self, order: Array) -> FloatRows:
+        """With state `order[i]` as state i."""
+        (pair_start, pairs), position = select_rows(self.pair_start, order), np.empty_like(order)
+        position[order] = np.arange(len(order))
+        moved = self.matrix[pairs]
+        matrix = csr_array((moved.data, position[moved.indices], moved.indptr), shape=moved.shape)
+        return replace(self, pair_start=pair_start, matrix=matrix, reward=self.reward[pairs])
 
     def negated(self) -> FloatRows:
         return replace(self, reward=-self.reward)
@@ -91,6 +117,10 @@ def float_rows(
         )
     matrix = csr_array((prob, next_state, start), shape=(len(start) - 1, len(pair_start) - 1))
     return FloatRows(pair_start, matrix, expected, error, cancelled, ends or not np.diff(pair_start).all())
+
+
+def _column_maxima(q: Array, table: Array) -> Array:
+    return np.maximum.reduce(q.take(table))
 
 
 def _expected(prob: Array, rewards: Array, start: Array) -> tuple[Array, float]:

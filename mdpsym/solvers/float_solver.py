@@ -3,10 +3,11 @@
 from collections.abc import Callable, Generator
 from contextlib import closing, suppress
 from dataclasses import replace
+from itertools import count
 
 import numpy as np
 
-from mdpsym.algebra.segments import Array, reduce_rows
+from mdpsym.algebra.segments import Array
 from mdpsym.errors import ToleranceNotMet
 from mdpsym.model.core import Core
 from mdpsym.model.float_rows import UNIT_ROUNDOFF, FloatRows
@@ -18,7 +19,8 @@ DEFAULT_RELATIVE_TOLERANCE = 1e-9
 # Below these sizes, solving each policy's system takes less time than loading numba.
 _SMALL_STATES, _SMALL_OUTCOMES = 600, 30_000
 _SMALL_FOR_A_GUESS = 3000
-_LOOKAHEAD = 20
+_LOOKAHEAD = 14  # backups
+_STATES_PER_LOOK, _MOST_LOOKS = 60, 6  # so that they take about as long as a solve
 
 
 def proved_values(build: Callable[[bool], FloatRows], discount: Discount, tol: float | None) -> Backup:
@@ -109,18 +111,17 @@ def _iterated(rows: FloatRows, discount: Discount, small: bool, wanted: Callable
 
 
 def _policy_iteration(rows: FloatRows, discount: Discount) -> Generator[Backup, None, None]:
-    backup = Backup.of(np.zeros(rows.matrix.shape[1]), rows, discount)
-    looks_ahead = np.diff(rows.pair_start).max() > 1 and len(backup.after) > _LOOKAHEAD
+    v, span = np.zeros(rows.matrix.shape[1]), np.inf
     while True:
         # Backups are far cheaper than a solve, carry an improvement many steps further, and may be enough.
-        while looks_ahead:
-            v, span = backup.after, backup.span
-            for _ in range(_LOOKAHEAD):
-                v = reduce_rows(np.maximum, rows.action_values(v, discount.gamma), rows.pair_start)
-            yield (backup := Backup.of(v, rows, discount))
-            if not backup.span < span / 100:
+        for turn in count():
+            ahead = rows.backed_up(v, discount.gamma, _LOOKAHEAD) if len(v) > _LOOKAHEAD else v
+            yield (backup := Backup.of(ahead, rows, discount))
+            v, is_quick, span = backup.after, backup.span < span / 30, backup.span
+            if len(v) <= _LOOKAHEAD or (turn >= min(len(v) // _STATES_PER_LOOK, _MOST_LOOKS) and not is_quick):
                 break
         policy = backup.best
-        yield (backup := Backup.of(rows.policy_values(policy, discount.gamma, 0 * backup.after), rows, discount))
+        yield (backup := Backup.of(rows.policy_values(policy, discount.gamma, 0 * v), rows, discount))
         if (backup.best == policy).all():
             return
+        v, span = backup.after, backup.span

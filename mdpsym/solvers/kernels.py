@@ -13,21 +13,53 @@ Model = tuple[Array, Array, Array, Array, Array]  # pair starts, outcome starts,
 Chain = tuple[Array, Array, Array, Array]  # starts, next states, discounted prob, reward
 
 _kernel = njit(nogil=True, cache=True, fastmath={"contract"}, error_model="numpy")
-_ONE = np.uint32(1)
+_ONE, _LONG_ROW = np.uint32(1), np.uint32(24)
+
+
+@njit(cache=True, fastmath={"contract", "reassoc"})
+def _long_sum(target: Array, prob: Array, first: int, last: int, v: Array) -> float:
+    """In any order, so that the additions need not wait for each other. Error bounds allow for every order."""
+    total = 0.0
+    for j in range(first, last):
+        total += prob[j] * v[target[j]]
+    return total
+
+
+@njit(inline="always")
+def _onward(target: Array, prob: Array, first: int, last: int, v: Array) -> float:
+    if last >= first + _LONG_ROW:
+        return _long_sum(target, prob, first, last, v)
+    total = 0.0
+    for j in range(first, last):
+        total += prob[j] * v[target[j]]
+    return total
 
 
 @_kernel
-def improve(states: Array, model: Model, gamma: float, v: Array, out: Array, best: Array) -> tuple[float, float]:
-    """A Bellman optimality backup, in place if `out` is `v`. Returns the least and greatest change."""
+def improve(
+    states: Array, model: Model, gamma: float, v: Array, out: Array, best: Array, ceiling: Array | None, rise: float
+) -> tuple[float, float]:
+    """A Bellman optimality backup, in place if `out` is `v`. Returns the least and greatest change.
+
+    With a `ceiling`, no pair's q may exceed its `ceiling + rise`. Pairs that so cannot be the best are passed over,
+    and the ceilings of the others are brought up to date.
+    """
     pair_start, start, target, prob, reward = model
     lowest, highest = np.inf, -np.inf
     for s in states:
         value, choice = -np.inf, pair_start[s]
+        if ceiling is not None:
+            if best[s] < 0:
+                best[s] = choice + np.argmax(ceiling[choice : pair_start[s + _ONE]])
+            choice = np.uint32(best[s])
+            value = reward[choice] + gamma * _onward(target, prob, start[choice], start[choice + _ONE], v)
+            ceiling[choice] = value - rise
         for pair in range(pair_start[s], pair_start[s + _ONE]):
-            onward = 0.0
-            for j in range(start[pair], start[pair + _ONE]):
-                onward += prob[j] * v[target[j]]
-            q = reward[pair] + gamma * onward
+            if ceiling is not None and (ceiling[pair] + rise < value or pair == best[s]):
+                continue
+            q = reward[pair] + gamma * _onward(target, prob, start[pair], start[pair + _ONE], v)
+            if ceiling is not None:
+                ceiling[pair] = q - rise
             choice = pair if q > value else choice
             value = max(value, q)
         change = value - v[s]
@@ -65,9 +97,7 @@ def sweep(states: Array, chain: Chain, first: int, last: int, v: Array, out: Arr
     start, target, weight, reward = chain
     lowest, highest = np.inf, -np.inf
     for row in range(np.uint64(first), np.uint64(last)):
-        value = reward[row]
-        for j in range(start[row], start[row + _ONE]):
-            value += weight[j] * v[target[j]]
+        value = reward[row] + _onward(target, weight, start[row], start[row + _ONE], v)
         change = value - v[states[row]]
         lowest, highest = min(lowest, change), max(highest, change)
         out[states[row]] = value

@@ -135,9 +135,7 @@ def _certified(problem: Problem) -> tuple[Array, float, Array]:
 def _ahead(rows: FloatRows, v: Array, enough: float) -> Array:
     """Backups are far cheaper than a solve, and carry an improvement many steps further."""
     if is_small(rows):
-        for _ in range(_LOOKAHEAD):
-            v = reduce_rows(np.maximum, rows.action_values(v, 1), rows.pair_start)
-        return v
+        return rows.backed_up(v, 1, _LOOKAHEAD)
     from mdpsym.solvers.threaded_rows import ThreadedRows
 
     v = v.copy()

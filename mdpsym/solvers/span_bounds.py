@@ -45,7 +45,8 @@ class Backup:
     @staticmethod
     def of(w: Array, rows: FloatRows, discount: Discount) -> Backup:
         after, best = argmax_rows(rows.action_values(w, discount.gamma), rows.pair_start)
-        return Backup(rows, discount, after, best, float((after - w).min()), float((after - w).max()))
+        change = after - w
+        return Backup(rows, discount, after, best, float(change.min()), float(change.max()))
 
     @property
     def span(self) -> float:
@@ -62,7 +63,7 @@ class Backup:
         reward = min(rows.largest_reward, after + before)
         return rows.backup_error * (reward + rows.cancelled + before) + 8 * UNIT_ROUNDOFF * change
 
-    @property
+    @cached_property
     def largest_value(self) -> float:
         return max(abs(extreme + self._offset) for extreme in self._extremes)
 
@@ -71,7 +72,7 @@ class Backup:
         """The part of the bound that more iterations can shrink."""
         return self.discount.gamma * self.discount.horizon * self.span / 2
 
-    @property
+    @cached_property
     def bound(self) -> float:
         # The last term covers the rounding of the values, and of one more backup to give q.
         last_step = (3 * self.rows.backup_error + 4 * UNIT_ROUNDOFF) * self.largest_value
@@ -81,6 +82,10 @@ class Backup:
     def values(self) -> Array:
         """The middle of the bounds."""
         return np.where(self.best < 0, 0, self.after + self._offset).astype(np.float64, copy=False)
+
+    def lower_bound(self) -> Array:
+        """A new vector at the bottom of the bounds, or Tw itself if the process can end."""
+        return self.after + (0 if self.rows.leaks else self.discount.gamma * self.discount.horizon * self.lowest)
 
     @property
     def _range(self) -> tuple[float, float]:

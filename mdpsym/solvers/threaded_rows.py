@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -12,7 +13,8 @@ from mdpsym.model.float_rows import FloatRows
 from mdpsym.solvers import kernels
 from mdpsym.solvers.span_bounds import Backup, Discount
 
-_OUTCOMES_PER_THREAD = 250_000
+_OUTCOMES_PER_THREAD = 100_000
+_WORTH_PRUNING = 60  # outcomes for each state
 _MOST_THREADS = 8
 
 
@@ -25,9 +27,10 @@ class ThreadedRows:
         self.model: Any = tuple(map(_read_only, (*indices, matrix.data, rows.reward)))
         self.live = np.flatnonzero(np.diff(rows.pair_start)).astype(np.uint32)
         self.best = np.full(matrix.shape[1], -1, np.int32)
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-        threads = max(1, min(cores, _MOST_THREADS, matrix.nnz // _OUTCOMES_PER_THREAD, len(self.live)))
-        self.shares, self._pool = np.array_split(self.live, threads), ThreadPoolExecutor(threads)
+        self._shares = np.array_split(self.live, _threads(matrix.nnz, len(self.live)))
+        self._pool = ThreadPoolExecutor(_MOST_THREADS)
+        self._ceiling = rows.reward.copy() if matrix.nnz >= _WORTH_PRUNING * len(self.live) else None
+        self._rise, self._backed_up = 0.0, np.zeros(matrix.shape[1])
 
     def __enter__(self) -> Self:
         return self
@@ -36,23 +39,70 @@ class ThreadedRows:
         self._pool.shutdown()
 
     def backup(self, v: Array) -> Backup:
-        after, gamma = np.zeros_like(v), self.discount.gamma
-        changes = self.shared(lambda i: kernels.improve(self.shares[i], self.model, gamma, v, after, self.best))
-        return Backup(self.rows, self.discount, after, self.best, *extremes(changes))
+        """`v` must not change until the next backup."""
+        after, gamma, (ceiling, rise) = np.zeros_like(v), self.discount.gamma, self._ceiling_at(v)
+        changes = self._shared(
+            lambda part: kernels.improve(part, self.model, gamma, v, after, self.best, ceiling, rise), self._shares
+        )
+        return Backup(self.rows, self.discount, after, self.best, *_extremes(changes))
 
     def improve_in_place(self, v: Array, backwards: bool = False) -> tuple[float, float]:
         """One state after another. Returns the least and greatest change."""
         states = self.live[::-1].copy() if backwards else self.live
-        return kernels.improve(states, self.model, float(self.discount.gamma), v, v, self.best)
+        return kernels.improve(states, self.model, float(self.discount.gamma), v, v, self.best, None, 0.0)
 
-    def shared(self, task: Callable[[int], Any]) -> list[Any]:
-        """The task's result for each share of the states."""
-        others = [self._pool.submit(task, i) for i in range(1, len(self.shares))]
-        return [task(0), *(other.result() for other in others)]
+    def evaluated(self, v: Array, sweeps: int, enough: float) -> tuple[Array, float]:
+        """Backups under the latest policy, or fewer if the span of the change falls to `enough`; and that span."""
+        parts, v, after = self.gathered(self.live, solve_loops=False), v.copy(), np.zeros_like(v)
+        for _ in range(sweeps):
+            changes = self._shared(
+                lambda part, v=v, after=after: kernels.sweep(*part, 0, len(part[0]), v, after), parts
+            )
+            (low, high), v, after = _extremes(changes), after, v
+            if (span := max(high, 0) - min(low, 0) if self.rows.leaks else high - low) <= enough:
+                break
+        return v, span
+
+    def gathered(self, order: Array, solve_loops: bool) -> list[tuple[Array, kernels.Chain]]:
+        """The latest policy's rows in this order of the states, cut into parts. Each call overwrites the last."""
+        parts = list(zip(np.array_split(order, len(self._chains)), self._chains, strict=True))
+        gamma = self.discount.gamma
+        self._shared(lambda part: kernels.gather(part[0], self.model, gamma, self.best, solve_loops, part[1]), parts)
+        return parts
+
+    def _ceiling_at(self, v: Array) -> tuple[Array | None, float]:
+        """No q has risen by more than the most that a value has, and what rounding may hide."""
+        if self._ceiling is not None:
+            rows, step = self.rows, v - self._backed_up
+            most = self.discount.gamma * (max(step.max(), 0) if rows.leaks else step.max())
+            sizes = rows.largest_reward + abs(self._rise) + np.abs(step).max() + np.abs(v).max()
+            self._rise, self._backed_up = self._rise + most + 4 * rows.backup_error * sizes, v
+        return self._ceiling, self._rise
+
+    @cached_property
+    def _chains(self) -> list[kernels.Chain]:
+        outcomes, states = self.rows.matrix.nnz, len(self.live)
+        threads = _threads(outcomes * states // len(self.rows.reward), states)
+        # Far more room than one policy needs, but untouched pages cost nothing.
+        room = min(outcomes, self.rows.widest * (states // threads + 1))
+        return [
+            (np.empty(states + 1, np.uint32), np.empty(room, np.uint32), np.empty(room), np.empty(states))
+            for _ in range(threads)
+        ]
+
+    def _shared(self, task: Callable[..., Any], parts: list[Any]) -> list[Any]:
+        others = [self._pool.submit(task, part) for part in parts[1:]]
+        return [task(parts[0]), *(other.result() for other in others)]
 
 
-def extremes(changes: list[tuple[float, float]]) -> tuple[float, float]:
-    return min(low for low, _ in changes), max(high for _, high in changes)
+def _threads(outcomes: int, states: int) -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return max(1, min(cores, _MOST_THREADS, outcomes // _OUTCOMES_PER_THREAD, states))
+
+
+def _extremes(changes: list[tuple[float, float]]) -> tuple[float, float]:
+    lows, highs = zip(*changes, strict=True)
+    return min(lows), max(highs)
 
 
 def _unsigned(indices: Array) -> Array:

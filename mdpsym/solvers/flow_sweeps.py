@@ -1,0 +1,90 @@
+"""In-place sweeps in the order of the values, for chains that flow one way through them, as towards a goal.
+
+One such sweep carries news across the whole model, where a synchronous one carries it a single step.
+"""
+
+from itertools import count
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from mdpsym.algebra.extrapolation import Extrapolator
+from mdpsym.algebra.segments import Array
+from mdpsym.model.float_rows import FloatRows
+from mdpsym.solvers import kernels
+from mdpsym.solvers.span_bounds import Discount
+from mdpsym.solvers.threaded_rows import ThreadedRows
+
+_BLOCK = 8192  # states whose rows stay in the cache while they are swept again and again
+_BLOCK_SWEEPS, _EXTRAPOLATED_SWEEPS = 100, 10
+_ONE_WAY = 0.65
+_WORK_OF_A_ROUND, _WORK_TO_HALVE = 10, 100  # sweeps
+
+
+class Flow(ThreadedRows):
+    """The rows, renumbered if need be so that neighbours are near each other in memory."""
+
+    def __init__(self, rows: FloatRows, discount: Discount) -> None:
+        self._order = slice(None) if _is_laid_out_locally(rows) else _local_order(rows)
+        super().__init__(rows if isinstance(self._order, slice) else rows.renumbered(self._order), discount)
+
+    def follow(self, values: Array, wanted: float) -> bool:
+        """Improve the values for as long as the chain flows one way. False if that gains too little."""
+        v = values[self._order]
+        try:
+            return self._rounds(v, wanted)
+        finally:
+            values[self._order] = v
+
+    def _rounds(self, v: Array, wanted: float) -> bool:
+        for backwards in False, True:
+            self.improve_in_place(v, backwards)
+        change, halved, work = 0.0, np.inf, 0.0
+        for turn in count():
+            if turn % 3 == 0 or turn < 3:
+                uphill = kernels.uphill_share(self.live, self.model, v, self.best, 1e-13 * np.abs(v).max())
+                if max(uphill, 1 - uphill) < _ONE_WAY:
+                    return True
+                order = self.live[np.argsort(v[self.live] * (-1 if uphill > 0.5 else 1))]
+            enough = max(wanted / 10, change / 1000)
+            swept = sum(_settle(*part, v, enough) for part in self.gathered(order, solve_loops=True))
+            work += swept / len(order) + _WORK_OF_A_ROUND
+            change = max(map(abs, self.improve_in_place(v, backwards=turn % 2 == 1)))
+            if change < halved / 2:
+                halved, work = change, 0
+            if change <= wanted / 2 or work > _WORK_TO_HALVE:
+                break
+        return change <= wanted / 2
+
+
+def _settle(states: Array, chain: kernels.Chain, v: Array, enough: float) -> int:
+    """Settle each block before the next, which depends on it. Returns how many rows were swept."""
+    swept = 0
+    for first in range(0, len(states), _BLOCK):
+        block, extrapolator, settled = states[first : first + _BLOCK], Extrapolator(), enough
+        for repeat in range(1, _BLOCK_SWEEPS + 1):
+            change = max(map(abs, kernels.sweep(states, chain, first, first + len(block), v, v)))
+            swept, settled = swept + len(block), settled if repeat > 1 else max(enough, change / 10)
+            if change <= settled:
+                break
+            if repeat % _EXTRAPOLATED_SWEEPS == 0:
+                v[block] = extrapolator.next(v[block])
+    return swept
+
+
+def _is_laid_out_locally(rows: FloatRows) -> bool:
+    """Whether neighbours have nearby positions."""
+    matrix, size = rows.matrix, rows.matrix.shape[1]
+    entries = np.linspace(0, matrix.nnz - 1, min(matrix.nnz, 500)).astype(matrix.indptr.dtype)
+    pairs = (np.searchsorted(matrix.indptr, entries, side="right") - 1).astype(rows.pair_start.dtype)
+    distance = np.abs(np.searchsorted(rows.pair_start, pairs, side="right") - matrix.indices[entries])
+    return bool(np.count_nonzero(distance <= size / 16) > len(entries) / 2)
+
+
+def _local_order(rows: FloatRows) -> Array:
+    from scipy.sparse.csgraph import reverse_cuthill_mckee
+
+    matrix, size = rows.matrix, rows.matrix.shape[1]
+    layout = matrix.indices.copy(), matrix.indptr[rows.pair_start]
+    graph = csr_array((np.ones(matrix.nnz, bool), *layout), shape=(size, size))
+    return reverse_cuthill_mckee(graph, symmetric_mode=True)
