@@ -6,7 +6,15 @@ from contextvars import ContextVar
 
 from mdpsym.errors import InvalidInput, TooLarge
 
-DEFAULTS = {"nesting": 100, "digits": 100_000, "terms": 1_000_000, "answer_digits": 2_000_000_000, "seconds": 20}
+DEFAULTS = {
+    "nesting": 100,
+    "digits": 100_000,
+    "terms": 1_000_000,
+    "answer_digits": 2_000_000_000,
+    "seconds": 20,
+    "shapes": 10_000,
+    "unpacked_bytes": 1_000_000_000,
+}
 DIGITS_PER_BIT = 0.30103
 DIGITS_PER_TERM = 100  # the room that a term takes besides its coefficient
 PREDICTED = "the predicted size of the exact values"
@@ -16,6 +24,8 @@ _ADVICE = {
     "digits": "use a smaller number or a symbol",
     "terms": "give some symbols values with subs",
     "answer_digits": "give symbols values with subs, use floats (exact=False, --float)",
+    "shapes": "draw a smaller model or another kind of picture",
+    "unpacked_bytes": "save only the table itself",
 }
 _raised: ContextVar[tuple[tuple[str, float], ...]] = ContextVar("limits", default=())
 
@@ -26,7 +36,11 @@ def limits(**changes: float) -> Iterator[None]:
 
     `nesting` is the depth of an expression or label, `digits` the size of an input number, `terms` the
     length of one expanded polynomial, and `answer_digits` the predicted size of all exact values together.
-    `seconds` is the time that one question may spend in z3 before it is undecided.
+    `seconds` is the time that one question may spend in z3 before it is undecided, `shapes` the number of
+    cells, states and arrows in a picture, and `unpacked_bytes` the size that a file's arrays or compressed parts
+    declare.
+
+    Raises InvalidInput for an unknown name, or a value that is not positive.
     """
     for name, value in changes.items():
         if name not in DEFAULTS:

@@ -11,7 +11,7 @@ itself, because the usual choice, h = shift/(1 - γ) - Φ, fails as soon as an e
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -39,6 +39,14 @@ from mdpsym.solvers.optimum import solution_of
 from mdpsym.solvers.questions import exact_answer
 
 
+@dataclass(frozen=True, repr=False, kw_only=True)
+class InvarianceVerdict(Verdict):
+    """It keeps its question, so that the proof can be worked out in full."""
+
+    core: Core = field(compare=False)
+    change: RewardChange = field(compare=False)
+
+
 def check_invariance(
     mdp: MDP,
     *,
@@ -60,7 +68,7 @@ def check_invariance(
     change = RewardChange.read(core, scale, shift, potential, keep_terminal_potential)
     core, ranges = _with_domain(core, change, domain)
     outcomes = "keeps the optimal actions in every state", "does not keep the optimal actions"
-    verdict = Verdict(None, _claim(core, change), outcomes, ranges)
+    verdict = InvarianceVerdict(None, _claim(core, change), outcomes, ranges, core=core, change=change)
     try:
         if proof := _identity_proof(core, change) if core.has_choices else [("No state has a choice of actions.",)]:
             return replace(verdict, holds=True, lines=tuple(proof))

@@ -26,7 +26,7 @@ class _AvailableActions(gymnasium.spaces.Discrete):
 class ModelEnv(gymnasium.Env[int, Any]):
     def __init__(self, core: Core) -> None:
         in_start = core.start.prob.symbols if core.start else frozenset()
-        if symbols := core.outcomes.prob.symbols | core.reward.symbols | in_start:
+        if symbols := core.outcome_symbols | in_start:
             raise InvalidInput(f"an environment needs numbers for {names_text(symbols)}; give them with subs")
         self._core, self._prob, self._reward = (
             core,

@@ -22,13 +22,11 @@ def require_layout(layout: Any) -> None:
 
 def arrays_of(core: Core, layout: str, sparse: bool | None) -> tuple[Any, Array]:
     require_layout(layout)
-    if symbols := core.outcomes.prob.symbols | core.reward.symbols:
+    if symbols := core.outcome_symbols:
         raise InvalidInput(f"arrays hold numbers, but the model has {names_text(symbols)}; give values with subs")
-    to_sink = core.terminated & ~core.is_terminal[core.next_state]
+    to_sink = core.needs_sink
     size, width = len(core.states) + bool(to_sink.any()), len(core.actions)
-    rewards = np.full((size, width), -core.sense * np.inf)
-    rewards[np.flatnonzero(core.is_terminal)] = rewards[len(core.states) :] = 0
-    rewards[core.pair_state, core.pair_action] = core.floats.reward
+    rewards = np.pad(core.by_state_and_action(core.floats.reward), ((0, size - len(core.states)), (0, 0)))
 
     # Other solvers want every row to sum to 1, so rows with no outcomes stay put.
     used = core.pair_state.astype(np.int64) * width + core.pair_action

@@ -19,7 +19,7 @@ from mdpsym.algebra.domain import UNIT, Domain, assumed_interval, narrowed
 from mdpsym.algebra.segments import Array, row_containing, row_of_each
 from mdpsym.algebra.signs import confined
 from mdpsym.algebra.symbols import by_name, renaming
-from mdpsym.errors import NoSuchEntry, listed, located, quoted
+from mdpsym.errors import InvalidInput, NoSuchEntry, listed, located, quoted
 from mdpsym.model.distributions import Distributions
 from mdpsym.model.float_rows import FloatRows, float_rows
 from mdpsym.model.labels import Labels
@@ -57,6 +57,11 @@ class Core:
     def __getstate__(self) -> dict[str, Any]:
         return {stored.name: getattr(self, stored.name) for stored in fields(self)}
 
+    @cached_property
+    def memo(self) -> dict[Any, Any]:
+        """For what higher layers work out once for each model. It is not pickled."""
+        return {}
+
     @property
     def sense(self) -> int:
         """Multiply a value by this, and more is better."""
@@ -69,12 +74,17 @@ class Core:
     @cached_property
     def symbols(self) -> dict[str, sp.Symbol]:
         in_start = self.start.prob.symbols if self.start else frozenset()
-        return by_name(self.outcomes.prob.symbols | self.reward.symbols | self.gamma.free_symbols | in_start)
+        return by_name(self.outcome_symbols | self.gamma.free_symbols | in_start)
+
+    @property
+    def outcome_symbols(self) -> frozenset[sp.Symbol]:
+        """Those of the probabilities and rewards."""
+        return self.outcomes.prob.symbols | self.reward.symbols
 
     @cached_property
     def value_symbols(self) -> dict[str, sp.Symbol]:
         """Those that values depend on, which leaves out any that only the start has."""
-        return by_name(self.outcomes.prob.symbols | self.reward.symbols | self.gamma.free_symbols)
+        return by_name(self.outcome_symbols | self.gamma.free_symbols)
 
     @cached_property
     def domain(self) -> Domain:
@@ -120,6 +130,11 @@ class Core:
         """For each outcome, whether anything can be earned after it."""
         return ~(self.terminated | self.is_terminal[self.next_state])
 
+    @property
+    def needs_sink(self) -> Array:
+        """For each outcome, whether it is terminated and yet names a state that is not terminal."""
+        return self.terminated & ~self.is_terminal[self.next_state]
+
     @cached_property
     def floats(self) -> FloatRows:
         return float_rows(self.pair_start, self.outcomes, self.next_state, self.terminated, self.reward, False)
@@ -146,6 +161,25 @@ class Core:
         choices = listed(quoted(self.actions[a]) for a in available)
         has = f"its actions are {choices}" if pairs else "it is terminal"
         raise NoSuchEntry(f"{self.states.mention(position)} has no action {quoted(action)}; {has}")
+
+    def pair_labels(self, pairs: Array) -> Iterator[tuple[Hashable, Hashable]]:
+        states = map(self.states.__getitem__, self.pair_state[pairs].tolist())
+        return zip(states, map(self.actions.__getitem__, self.pair_action[pairs].tolist()), strict=True)
+
+    def by_state_and_action(self, per_pair: Array) -> Array:
+        """Floats, states by actions: 0 in terminal states, and -inf (+inf for costs) where unavailable."""
+        table = np.full((len(self.states), len(self.actions)), -self.sense * np.inf)
+        table[self.is_terminal] = 0
+        table[self.pair_state, self.pair_action] = per_pair
+        return table
+
+    def require_numbers(self, job: str) -> None:
+        if self.symbols:
+            name = min(self.symbols)
+            raise InvalidInput(
+                f"{job} needs numbers, but the model has {', '.join(sorted(self.symbols))}; give values with "
+                f"mdp.subs({name}=...) or {'--gamma' if name == 'gamma' else f'--set {name}=...'}"
+            )
 
     def pair_place(self, pair: int) -> str:
         state = row_containing(self.pair_start, pair)

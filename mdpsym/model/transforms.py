@@ -66,8 +66,8 @@ class RewardChange:
 
     def ends(self, core: Core) -> tuple[Array, Array]:
         """For each outcome, the entries of `potential` that it leaves and enters."""
-        beyond = core.terminated & ~core.is_terminal[core.next_state]
-        return core.pair_state[row_of_each(core.outcomes.start)], np.where(beyond, len(core.states), core.next_state)
+        entered = np.where(core.needs_sink, len(core.states), core.next_state)
+        return core.pair_state[row_of_each(core.outcomes.start)], entered
 
     def _rewards(self, core: Core) -> Column:
         old, gamma = core.written_reward, core.symbols.get("gamma", symbols.gamma)
@@ -103,7 +103,7 @@ def to_continuing(mdp: MDP, how: str) -> MDP:
     if how not in ("absorbing", "restart"):
         raise InvalidInput(f'how must be "absorbing" or "restart", not {quoted(how)}')
     states, target, ends = core.states, core.next_state, np.flatnonzero(core.is_terminal)
-    beyond = core.terminated & ~core.is_terminal[target]
+    beyond = core.needs_sink
     if beyond.any():
         states, target, ends = (
             _with_sink(states),

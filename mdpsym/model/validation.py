@@ -71,7 +71,7 @@ def finished(core: Core) -> Core:
     _ = core.domain
     for array in core.pair_start, core.pair_action, core.outcomes.start, core.next_state, core.terminated:
         array.flags.writeable = False
-    if core.prefers_floats and not (core.outcomes.prob.symbols or core.reward.symbols):
+    if core.prefers_floats and not core.outcome_symbols:
         _ = (
             core.floats.backup_error,
             core.floats.largest_reward,

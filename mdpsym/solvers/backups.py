@@ -15,12 +15,13 @@ from mdpsym.model.core import Core
 from mdpsym.model.mdp import MDP, core_of
 from mdpsym.model.policies import Policy, read_policy
 from mdpsym.model.substitution import core_at, read_point
+from mdpsym.solvers.best_actions import best_pairs, unbeaten
 from mdpsym.solvers.equations import best_of
 from mdpsym.solvers.exact_rows import ExactRows
 from mdpsym.solvers.given_values import GivenValues, read_values
 from mdpsym.solvers.paths import is_exact
 from mdpsym.solvers.results import StateValues
-from mdpsym.solvers.steps import best_pairs, starting_values, stepper, unbeaten
+from mdpsym.solvers.steps import starting_values, stepper
 from mdpsym.solvers.values import ExactValues, FloatValues, Values
 
 
@@ -56,7 +57,7 @@ def greedy(mdp: MDP, v_or_q: Any) -> ActionSets:
 
     rows = ExactRows(core, given.column.exact.distinct)
     q = rows.field.elements(given.column)
-    return ActionSets(core, best_pairs(core, rows.field, q if given.per_pair else rows.action_values(q)))
+    return ActionSets(core, best_pairs(rows, q if given.per_pair else rows.action_values(q)))
 
 
 def _backed_up(core: Core, v: GivenValues, policy: Policy | None, exact: bool | None) -> Values:
@@ -84,7 +85,7 @@ def _symbols(v: GivenValues, policy: Policy | None) -> frozenset[sp.Symbol]:
 
 def _with_maxima(before: ExactValues) -> ExactValues:
     core, field, q = before.core, before.rows.field, before.rows.action_values(before.v)
-    candidates = ([field.expression(q[tie[0]]) for tie in unbeaten(core, field, q, s)] for s in range(len(before.v)))
+    candidates = ([field.expression(q[tie[0]]) for tie in unbeaten(before.rows, q, s)] for s in range(len(before.v)))
     best = [best_of(choices or [sp.S.Zero], core.minimize) for choices in candidates]
     rows = ExactRows(core, best)
     return ExactValues(core, objects(map(rows.field.element, best)), rows)

@@ -81,6 +81,14 @@ class Chain(ABC):
         return self.classes.firsts
 
     @cached_property
+    def start(self) -> Vector:
+        """The probability of starting in each state, for a model that has a start."""
+        assert self.core.start
+        slot = np.full(len(self.everywhere), -1)
+        slot[self.core.start_states] = np.arange(len(self.core.start.prob))
+        return self.masked(self.numbers(self.core.start)[slot], slot >= 0)
+
+    @cached_property
     def gain(self) -> Vector:
         return self.mean(self.reward)
 

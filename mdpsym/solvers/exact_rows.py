@@ -1,6 +1,10 @@
 """A model's rows as FLINT elements, and the two operations that every exact method is made of."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import sympy as sp
@@ -13,6 +17,9 @@ from mdpsym.algebra.segments import Array, objects, reduce_rows, row_of_each, se
 from mdpsym.algebra.sparse import SparseMatrix
 from mdpsym.model.core import Core
 from mdpsym.model.policies import Policy
+
+if TYPE_CHECKING:
+    from mdpsym.algebra.prover import Prover
 
 ZERO = fmpq(0)
 
@@ -33,6 +40,16 @@ class ExactRows:
         self.reward = reduce_rows(np.add, earned, starts_after_keeping(start, paid), ZERO)
         onward = core.continues
         self.matrix = SparseMatrix(starts_after_keeping(start, onward), core.next_state[onward], chance[onward])
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "prover"}
+
+    @cached_property
+    def prover(self) -> Prover:
+        """On the model's domain. It remembers the factors that it has signed."""
+        from mdpsym.algebra.prover import Prover
+
+        return Prover(self.field, self.core.domain, self.core.positives)
 
     def action_values(self, v: Array, reward_scale: Element = 1) -> Array:
         """q(s, a) = r(s, a) + γ Σ p(s'|s, a) v(s'), for values that have been multiplied by `reward_scale`."""

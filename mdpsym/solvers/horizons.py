@@ -20,10 +20,11 @@ from mdpsym.model.policies import Policy, read_policy
 from mdpsym.model.substitution import core_at, read_point
 from mdpsym.progress import report
 from mdpsym.size_limits import require_within
+from mdpsym.solvers.best_actions import best_pairs
 from mdpsym.solvers.float_solver import require_tolerance
 from mdpsym.solvers.paths import in_floats, is_exact, rounded
 from mdpsym.solvers.results import Evaluation, Solution
-from mdpsym.solvers.steps import best_pairs, starting_values, stepper
+from mdpsym.solvers.steps import starting_values, stepper
 from mdpsym.solvers.values import ExactValues, Values
 from mdpsym.viewable import Viewable
 
@@ -122,7 +123,7 @@ class Stages(Viewable, Sequence[Evaluation]):
         if not isinstance(values, ExactValues):
             return Solution(values, _stages=earlier)
         q = values.rows.action_values(values.ahead.v, min(values.steps, 1))
-        return Solution(values, best_pairs(self.core, values.rows.field, q), _stages=earlier)
+        return Solution(values, best_pairs(values.rows, q), _stages=earlier)
 
     def _values(self, steps: int, exact: bool) -> Values:
         values = self._latest.get(exact)

@@ -4,9 +4,10 @@ import numpy as np
 
 from mdpsym.algebra.expressions import to_float
 from mdpsym.model.policies import Policy
+from mdpsym.solvers.best_actions import sole_best
 from mdpsym.solvers.exact_rows import ZERO
 from mdpsym.solvers.span_bounds import Backup, Discount
-from mdpsym.solvers.steps import float_rows_under, require_in_range, sole_best
+from mdpsym.solvers.steps import float_rows_under, require_in_range
 from mdpsym.solvers.values import ExactValues, FloatValues, Values
 
 
@@ -19,7 +20,7 @@ def _exactly(before: ExactValues, policy: Policy | None) -> ExactValues:
     weight = dict(zip(policy.pairs.tolist(), rows.field.elements(policy.weights.exact), strict=True)) if policy else {}
     for state in np.flatnonzero(~core.is_terminal).tolist():
         q = {pair: rows.action_value(pair, v) for pair in core.pairs_of(state) if not policy or pair in weight}
-        v[state] = sum((weight[i] * q[i] for i in q), ZERO) if policy else q[sole_best(core, rows.field, q, state)[0]]
+        v[state] = sum((weight[i] * q[i] for i in q), ZERO) if policy else q[sole_best(rows, q, state)[0]]
     return ExactValues(core, v, rows)
 
 

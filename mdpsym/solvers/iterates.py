@@ -21,13 +21,14 @@ from mdpsym.model.mdp import MDP, core_of, wrap
 from mdpsym.model.policies import Policy, read_policy
 from mdpsym.size_limits import require_within
 from mdpsym.solvers.backups import given_at, given_start
+from mdpsym.solvers.best_actions import best_pairs
 from mdpsym.solvers.evaluation import policy_values
 from mdpsym.solvers.given_values import GivenValues, read_values
 from mdpsym.solvers.in_place import swept_in_place
 from mdpsym.solvers.marks import FINITE, MINUS, PLUS
 from mdpsym.solvers.results import Evaluation
 from mdpsym.solvers.solving import solve
-from mdpsym.solvers.steps import best_pairs, stepper
+from mdpsym.solvers.steps import stepper
 from mdpsym.solvers.structure import Moves
 from mdpsym.solvers.values import ExactValues, FloatValues, Values
 
@@ -41,6 +42,9 @@ class Iterate(Evaluation):
 
     index: int = 0
     evaluated: Policy | None = None
+    in_place: bool = False
+    followed: Policy | None = None  # the policy of iterative policy evaluation
+    sweeps: int | None = None
 
     @cached_property
     def greedy_actions(self) -> ActionSets:
@@ -69,7 +73,8 @@ def value_iteration(
     """
     core = core_of(mdp)
     followed = None if policy is None else read_policy(core, policy).require_complete(core)
-    return _iterates(partial(_value_iteration, in_place, exact), core, _initial(core, initial), followed)
+    method = partial(_value_iteration, in_place, exact)
+    return _iterates(method, core, _initial(core, initial), followed, in_place=in_place, followed=followed)
 
 
 def policy_iteration(
@@ -85,15 +90,15 @@ def policy_iteration(
         raise InvalidInput(f"sweeps must be a whole number above 0, not {quoted(sweeps)}")
     method = partial(_policy_iteration, exact) if sweeps is None else partial(_truncated, int(sweeps), exact)
     first = _first_policy(core) if policy is None else read_policy(core, policy).require_complete(core)
-    return _iterates(method, core, _initial(core, initial), first)
+    return _iterates(method, core, _initial(core, initial), first, sweeps=sweeps)
 
 
-def _iterates(method: Method, core: Core, initial: GivenValues, policy: Policy | None) -> Iterator[Iterate]:
+def _iterates(method: Method, core: Core, initial: GivenValues, policy: Policy | None, **how: Any) -> Iterator[Iterate]:
     for index, (values, evaluated) in enumerate(method(core, initial, policy)):
         if isinstance(values, ExactValues) and index % 16 == 0:
             require_within("answer_digits", sum(map(digits_in, values.v)), "the size of the exact iterates")
         values.redo = partial(_values_at, method, core, initial, policy, index)
-        yield Iterate(values, index, evaluated)
+        yield Iterate(values, index, evaluated, **how)
 
 
 def _value_iteration(
@@ -161,11 +166,11 @@ def _greedy_pairs(values: Values) -> Array:
     assert isinstance(values, ExactValues)
     q = values.rows.action_values(values.v)
     if marks is None:
-        return best_pairs(core, values.rows.field, q)
+        return best_pairs(values.rows, q)
     rank = core.sense * np.select([marks == PLUS, marks == MINUS], [1, -1], 0)
     top = rank == reduce_rows(np.maximum, rank, core.pair_start)[core.pair_state]
     stand_in = q[first_in_each_row(top, core.pair_start)[core.pair_state]]
-    return top & best_pairs(core, values.rows.field, np.where(top & (rank == 0), q, stand_in))
+    return top & best_pairs(values.rows, np.where(top & (rank == 0), q, stand_in))
 
 
 def _state_marks(values: Values) -> Array:

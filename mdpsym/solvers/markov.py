@@ -218,15 +218,10 @@ def _absorption_time(chain: Chain) -> Answer:
 
 
 def _occupancy(chain: Chain) -> Answer:
-    core = chain.core
-    assert core.start
-    assert core.start_states is not None
-    slot = np.full(len(core.states), -1)
-    slot[core.start_states] = np.arange(len(core.start_states))
-    start = chain.masked(chain.numbers(core.start)[slot], slot >= 0)
+    core, start = chain.core, chain.start
     if core.gamma != 1:
         return Answer(chain.solve(start, chain.everywhere, chain.everywhere, core.gamma, left=True))
     transient = ~chain.classes.recurrent
-    for_ever = ~transient & (chain.moves.nearest(slot >= 0, backwards=True)[1] >= 0)
+    for_ever = ~transient & (chain.moves.nearest(chain.nonzero(start), backwards=True)[1] >= 0)
     visits = chain.solve(chain.masked(start, transient), transient, transient, left=True)
     return Answer(visits, Marks(np.where(for_ever, PLUS, FINITE)))

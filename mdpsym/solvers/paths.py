@@ -28,7 +28,7 @@ def is_exact(
     """`others` and `rough` describe what the caller brought besides the model."""
     if exact is not None and not isinstance(exact, bool | np.bool_):
         raise InvalidInput(f"exact must be True, False or None, not {quoted(exact)}")
-    symbols = others.union(core.symbols.values() if discounted else core.outcomes.prob.symbols | core.reward.symbols)
+    symbols = others.union(core.symbols.values() if discounted else core.outcome_symbols)
     if exact is not None and not exact and symbols:
         raise no_floats(symbols)
     return bool(symbols or not (core.prefers_floats or rough)) if exact is None else bool(exact)
@@ -42,7 +42,7 @@ def read_tolerance(tol: Any) -> float | None:
 
 def require_numbers(core: Core, discounted: bool = True) -> None:
     """Choosing between actions needs them."""
-    symbols = core.outcomes.prob.symbols | core.reward.symbols | (core.gamma.free_symbols if discounted else set())
+    symbols = core.outcome_symbols | (core.gamma.free_symbols if discounted else set())
     if symbols and core.has_choices:
         name = min(map(name_of, symbols))
         raise Unsupported(

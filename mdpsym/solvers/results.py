@@ -87,18 +87,12 @@ class ActionValues(_Table):
         return self.solved.pair(position)
 
     def __iter__(self) -> Iterator[tuple[Hashable, Hashable]]:
-        core, pairs = self.core, self.positions()
-        states = map(core.states.__getitem__, core.pair_state[pairs].tolist())
-        return zip(states, map(core.actions.__getitem__, core.pair_action[pairs].tolist()), strict=True)
+        return self.core.pair_labels(self.positions())
 
     def to_numpy(self) -> Array:
         """Floats, states by actions: 0 in terminal states, and -inf (+inf for costs) where unavailable."""
         self._require_all()
-        core = self.core
-        table = np.full((len(core.states), len(core.actions)), -core.sense * np.inf)
-        table[core.is_terminal] = 0
-        table[core.pair_state, core.pair_action] = self.solved.pair_floats()
-        return table
+        return self.core.by_state_and_action(self.solved.pair_floats())
 
     @property
     def error_bound(self) -> float:
