@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Any
 
-from flint import fmpq, fmpq_mpoly_ctx, fmpq_poly, fmpz, fmpz_mpoly, fmpz_mpoly_ctx, fmpz_poly
+from flint import fmpq, fmpq_mpoly_ctx, fmpz, fmpz_mpoly, fmpz_mpoly_ctx, fmpz_poly
 from flint.utils.flint_exceptions import DomainError
 
 from mdpsym.size_limits import DIGITS_PER_BIT, DIGITS_PER_TERM, limit, require_within
@@ -152,17 +152,6 @@ def univariate(polynomial: fmpz_mpoly, variable: int) -> fmpz_poly:
 
 def from_univariate(polynomial: fmpz_poly) -> fmpz_mpoly:
     return polynomial_ring(1).from_dict({(k,): c for k, c in enumerate(polynomial.coeffs()) if c})
-
-
-def is_polynomial(element: Element) -> bool:
-    return not isinstance(element, RationalFunction) or bool(element.denominator.is_constant())
-
-
-def as_dense(element: Element) -> fmpq | fmpq_poly:
-    """A polynomial in a ring of one variable, in FLINT's far quicker dense form. A number stays as it is."""
-    if not isinstance(element, RationalFunction):
-        return element
-    return fmpq_poly(univariate(element.numerator, 0), element.denominator.leading_coefficient())
 
 
 def ring_of(elements: Iterable[Element]) -> fmpz_mpoly_ctx | None:

@@ -98,23 +98,25 @@ class Root:
 
 def nearest_roots(
     polynomials: list[fmpz_poly], point: fmpq, lower: Root | None, upper: Root | None
-) -> tuple[Root | None, Root | None]:
-    """The nearest root of any of them on each side of a point that is none; or that side's limit, if it is nearer."""
+) -> tuple[Root | None, Root | None] | None:
+    """The nearest root of any of them on each side, or that side's limit if it is nearer. None if the point is one."""
     far = max([abs(point) + 1, *map(_bound, polynomials)]) if not (lower and upper) else fmpq(0)
     low, high = lower.low if lower else -far, upper.high if upper else far
     # A change of sign is cheap to find, and on the short interval that it leaves, most polynomials clear at once.
     for polynomial in polynomials:
-        sign = _sign(polynomial(point))
+        if not (sign := _sign(polynomial(point))):
+            return None
         low, high = (_past_change(polynomial, sign, point, end) for end in (low, high))
-    doubtful = [square_free(polynomial) for polynomial in polynomials if _may_vanish(polynomial, low, high)]
+    centring = fmpq_poly([(low + high) / 2, high - low])
+    unclear = (p for p in polynomials if not _is_far_from_zero(fmpq_poly(p)(centring).numer()))
+    doubtful = [square_free(polynomial) for polynomial in unclear if _sign_changes(polynomial, low, high)]
     opposite = lower and -lower
     below = _first_root(map(mirrored, doubtful), -point, -low, opposite)
     return lower if below is opposite else below and -below, _first_root(doubtful, point, high, upper)
 
 
 def has_root_within(polynomial: fmpz_poly, lower: Root | None, upper: Root | None) -> bool:
-    point = point_between(lower, upper)
-    return polynomial(point) == 0 or nearest_roots([polynomial], point, lower, upper) != (lower, upper)
+    return nearest_roots([polynomial], point_between(lower, upper), lower, upper) != (lower, upper)
 
 
 def _past_change(polynomial: fmpz_poly, sign: int, start: fmpq, end: fmpq) -> fmpq:
@@ -216,10 +218,9 @@ def _isolated(polynomial: fmpz_poly, low: fmpq, high: fmpq) -> Iterable[Root]:
             pending += [(middle, high), *[(middle, middle)] * (polynomial(middle) == 0), (low, middle)]
 
 
-def _may_vanish(polynomial: fmpz_poly, low: fmpq, high: fmpq) -> bool:
+def _is_far_from_zero(polynomial: fmpz_poly) -> bool:
     """Within 1/2 of 0, a constant term larger than every other coefficient outweighs all of them together."""
-    centred = fmpq_poly(polynomial)(fmpq_poly([(low + high) / 2, high - low])).numer()
-    return centred[0].bit_length() <= centred.right_shift(1).height_bits() and _sign_changes(polynomial, low, high) > 0
+    return bool(polynomial[0].bit_length() > polynomial.right_shift(1).height_bits())
 
 
 def _sign_changes(polynomial: fmpz_poly, low: fmpq, high: fmpq) -> int:
@@ -236,7 +237,7 @@ def _bound(polynomial: fmpz_poly) -> fmpq:
 
 
 def _sign(value: fmpq) -> int:
-    return int(value > 0) - int(value < 0)
+    return 1 if (top := value.numerator) > 0 else -1 if top else 0
 
 
 def _sign_just_above(polynomial: fmpz_poly, point: fmpq) -> int:

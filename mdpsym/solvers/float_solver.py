@@ -73,17 +73,19 @@ def tolerance(tol: float | None, largest_value: float, bound: float) -> float:
     return DEFAULT_RELATIVE_TOLERANCE * max(largest_value - bound, 0) if tol is None else tol
 
 
-def guessed_policy(core: Core, discount: Discount, by_solving: bool = False) -> Array:
-    """Each state's pair under a policy that is optimal as far as floats can tell."""
+def guessed_policy(core: Core, discount: Discount, by_solving: bool = False, near: Array | None = None) -> Array:
+    """Each state's pair under a policy that is optimal as far as floats can tell. `near` is one to start from."""
     if core.has_choices:
         rows = core.floats.negated() if core.minimize else core.floats
         with suppress(ToleranceNotMet):
             small = by_solving or len(core.states) <= _SMALL_FOR_A_GUESS
-            return _iterated(rows, discount, small, lambda _: 0.0).best.astype(np.int64)
+            return _iterated(rows, discount, small, lambda _: 0.0, near).best.astype(np.int64)
     return core.first_pairs
 
 
-def _iterated(rows: FloatRows, discount: Discount, small: bool, wanted: Callable[[Backup], float]) -> Backup:
+def _iterated(
+    rows: FloatRows, discount: Discount, small: bool, wanted: Callable[[Backup], float], near: Array | None = None
+) -> Backup:
     """The first backup that meets the tolerance, or after which more iterations would not help."""
     if not rows.largest_reward * discount.horizon < 1e300 or discount.horizon * UNIT_ROUNDOFF > 0.01:
         raise ToleranceNotMet("a reward or 1 - gamma is beyond the range of floats; pass exact=True")
@@ -94,7 +96,7 @@ def _iterated(rows: FloatRows, discount: Discount, small: bool, wanted: Callable
         return max(goal / discount.horizon, 4 * UNIT_ROUNDOFF * backup.largest_value)
 
     if small:
-        proposals = _policy_iteration(rows, discount)
+        proposals = _policy_iteration(rows, discount, near)
     else:
         from mdpsym.solvers.modified_policy_iteration import backups
 
@@ -110,18 +112,19 @@ def _iterated(rows: FloatRows, discount: Discount, small: bool, wanted: Callable
     return backup
 
 
-def _policy_iteration(rows: FloatRows, discount: Discount) -> Generator[Backup, None, None]:
+def _policy_iteration(rows: FloatRows, discount: Discount, policy: Array | None) -> Generator[Backup, None, None]:
     v, span = np.zeros(rows.matrix.shape[1]), np.inf
+    looks = 0 if policy is not None or len(v) <= _LOOKAHEAD else 1 + min(len(v) // _STATES_PER_LOOK, _MOST_LOOKS)
+    policy = Backup.of(v, rows, discount).best if policy is None and not looks else policy
     while True:
         # Backups are far cheaper than a solve, carry an improvement many steps further, and may be enough.
-        for turn in count():
-            ahead = rows.backed_up(v, discount.gamma, _LOOKAHEAD) if len(v) > _LOOKAHEAD else v
-            yield (backup := Backup.of(ahead, rows, discount))
-            v, is_quick, span = backup.after, backup.span < span / 30, backup.span
-            if len(v) <= _LOOKAHEAD or (turn >= min(len(v) // _STATES_PER_LOOK, _MOST_LOOKS) and not is_quick):
+        for turn in count(1) if looks else ():
+            yield (backup := Backup.of(rows.backed_up(v, discount.gamma, _LOOKAHEAD), rows, discount))
+            v, policy, is_quick, span = backup.after, backup.best, backup.span < span / 30, backup.span
+            if turn >= looks and not is_quick:
                 break
-        policy = backup.best
+        assert policy is not None
         yield (backup := Backup.of(rows.policy_values(policy, discount.gamma, 0 * v), rows, discount))
         if (backup.best == policy).all():
             return
-        v, span = backup.after, backup.span
+        v, policy, span = backup.after, backup.best, backup.span

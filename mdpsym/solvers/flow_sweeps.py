@@ -17,12 +17,15 @@ from mdpsym.solvers.threaded_rows import ThreadedRows
 
 _BLOCK = 8192  # states whose rows stay in the cache while they are swept again and again
 _BLOCK_SWEEPS, _EXTRAPOLATED_SWEEPS = 100, 10
-_ONE_WAY = 0.65
+_ONE_WAY, _SAMPLE = 0.65, 5000  # of the probability, in so many states, must flow one way
+_STEADY = 0.98
 _WORK_OF_A_ROUND, _WORK_TO_HALVE = 10, 100  # sweeps
 
 
 class Flow(ThreadedRows):
     """The rows, renumbered if need be so that neighbours are near each other in memory."""
+
+    solves_loops = True
 
     def __init__(self, rows: FloatRows, discount: Discount) -> None:
         self._order = slice(None) if _is_laid_out_locally(rows) else _local_order(rows)
@@ -40,16 +43,19 @@ class Flow(ThreadedRows):
         for backwards in False, True:
             self.improve_in_place(v, backwards)
         change, halved, work = 0.0, np.inf, 0.0
+        sample = self.live[np.linspace(0, len(self.live) - 1, min(len(self.live), _SAMPLE)).astype(int)]
         for turn in count():
             if turn % 3 == 0 or turn < 3:
-                uphill = kernels.uphill_share(self.live, self.model, v, self.best, 1e-13 * np.abs(v).max())
+                uphill = kernels.uphill_share(sample, self.model, v, self.best, 1e-13 * np.abs(v).max())
                 if max(uphill, 1 - uphill) < _ONE_WAY:
                     return True
                 order = self.live[np.argsort(v[self.live] * (-1 if uphill > 0.5 else 1))]
             enough = max(wanted / 10, change / 1000)
-            swept = sum(_settle(*part, v, enough) for part in self.gathered(order, solve_loops=True))
+            swept = sum(_settle(*part, v, enough) for part in self.gathered(order))
             work += swept / len(order) + _WORK_OF_A_ROUND
-            change = max(map(abs, self.improve_in_place(v, backwards=turn % 2 == 1)))
+            before, change = change, max(map(abs, self.improve_in_place(v, backwards=turn % 2 == 1)))
+            if _STEADY * before < change <= before:  # the error is going round a cycle that spans several blocks
+                return True
             if change < halved / 2:
                 halved, work = change, 0
             if change <= wanted / 2 or work > _WORK_TO_HALVE:

@@ -4,15 +4,17 @@ Indices are unsigned, which spares numba its check for negative ones. The kernel
 threads can share a sweep.
 """
 
+from typing import Any
+
 import numpy as np
 from numba import njit
 
 from mdpsym.algebra.segments import Array
 
 Model = tuple[Array, Array, Array, Array, Array]  # pair starts, outcome starts, next states, prob, reward
-Chain = tuple[Array, Array, Array, Array]  # starts, next states, discounted prob, reward
+Chain = tuple[Array, Array, Array, Array, Array]  # starts, next states, discounted prob, reward, pair
 
-_kernel = njit(nogil=True, cache=True, fastmath={"contract"}, error_model="numpy")
+_kernel: Any = njit(nogil=True, cache=True, fastmath={"contract"}, error_model="numpy")
 _ONE, _LONG_ROW = np.uint32(1), np.uint32(24)
 
 
@@ -69,21 +71,30 @@ def improve(
 
 
 @_kernel
-def gather(states: Array, model: Model, gamma: float, best: Array, solve_loops: bool, chain: Chain) -> None:
-    """Copy the policy's rows together, so that its sweeps read a fraction of the memory."""
+def gather(states: Array, model: Model, gamma: float, best: Array, solve_loops: bool, width: int, chain: Chain) -> None:
+    """Copy the policy's rows together, so that its sweeps read a fraction of the memory.
+
+    Short rows are padded to `width`, so that most rows stay where they were and need no copying next time.
+    """
     _, start, target, prob, reward = model
-    chain_start, chain_target, weight, chain_reward = chain
+    chain_start, chain_target, weight, chain_reward, held = chain
     filled = np.uint64(0)
     for row in range(len(states)):
         s = states[row]
         pair, first, leaving = np.uint32(best[s]), filled, 1.0
+        if held[row] == best[s] and chain_start[row] == first:
+            filled = np.uint64(chain_start[row + 1])
+            continue
         for j in range(start[pair], start[pair + _ONE]):
             if solve_loops and target[j] == s:
                 leaving -= gamma * prob[j]
             else:
                 chain_target[filled], weight[filled] = target[j], gamma * prob[j]
                 filled += _ONE
-        chain_start[row], chain_reward[row] = first, reward[pair]
+        while filled < first + np.uint64(width):
+            chain_target[filled], weight[filled] = s, 0.0
+            filled += _ONE
+        chain_start[row], chain_reward[row], held[row] = first, reward[pair], best[s]
         if leaving != 1.0:
             chain_reward[row] /= leaving
             for j in range(first, filled):
@@ -94,7 +105,7 @@ def gather(states: Array, model: Model, gamma: float, best: Array, solve_loops: 
 @_kernel
 def sweep(states: Array, chain: Chain, first: int, last: int, v: Array, out: Array) -> tuple[float, float]:
     """One backup of the gathered rows first..last-1. Returns the least and greatest change."""
-    start, target, weight, reward = chain
+    start, target, weight, reward, _ = chain
     lowest, highest = np.inf, -np.inf
     for row in range(np.uint64(first), np.uint64(last)):
         value = reward[row] + _onward(target, weight, start[row], start[row + _ONE], v)

@@ -34,9 +34,10 @@ def backups(
     """Backups of ever better vectors, without end."""
     with ExitStack() as owned:
         threaded, flow = owned.enter_context(ThreadedRows(rows, discount)), None
-        v, extrapolator = _from_below(rows, discount), Extrapolator(ignores_constants=not rows.leaks)
+        v = _from_below(rows, discount)
+        extrapolator = Extrapolator(ignores_constants=not rows.leaks)
         last_span, reviewed_span, next_review, next_trial = np.inf, np.inf, 0, 0
-        slowness, left = 0, 0.0
+        slow_rounds, left = 0, 0.0
         for turn in count():
             backup = threaded.backup(v)
             yield backup
@@ -44,12 +45,13 @@ def backups(
             if turn >= next_review:
                 is_stuck = backup.span > reviewed_span / 10
                 reviewed_span, next_review = backup.span, turn + _PATIENCE
-            # One slow round may come of a change of policy alone; it counts twice if its sweeps were slow too.
-            slowness = slowness + 1 + (left > _SLOW) if backup.span > last_span * _SLOW else 0
+            # A slow round may come of a change of policy alone. It takes several, unless the sweeps were slow too.
+            slow_rounds = slow_rounds + 1 if backup.span > last_span * _SLOW else 0
             if is_stuck:
                 v = rows.policy_values(backup.best, discount.gamma, backup.after)
-            elif slowness >= 2 and turn >= next_trial:
-                v, flow = backup.lower_bound(), flow or owned.enter_context(Flow(rows, discount))
+            elif slow_rounds >= (1 if left > _SLOW else 3) and turn >= next_trial:
+                v = backup.lower_bound()
+                flow = flow or owned.enter_context(Flow(rows, discount))
                 next_trial = 2 * turn + (4 if flow.follow(v, wanted) else 2 * _PATIENCE)
             else:
                 enough = max(backup.span / 20, wanted / 2)

@@ -10,7 +10,6 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Iterable, Iterator
-from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import count
@@ -18,7 +17,7 @@ from typing import Any
 
 import numpy as np
 import sympy as sp
-from flint import fmpq, fmpq_poly, fmpz_poly
+from flint import fmpq, fmpz_poly
 
 from mdpsym.algebra.domain import Interval
 from mdpsym.algebra.expressions import brief, substituted
@@ -27,15 +26,10 @@ from mdpsym.algebra.linear import require_modest_solution
 from mdpsym.algebra.rational_function import (
     Element,
     RationalFunction,
-    as_dense,
-    is_polynomial,
-    over_common_denominator,
-    polynomial_ring,
     univariate,
 )
-from mdpsym.algebra.resolvent import dense_solution
 from mdpsym.algebra.roots import Root, as_sympy, has_root_within, minimal_polynomial, nearest_roots, point_between
-from mdpsym.algebra.segments import Array, first_in_each_row, objects
+from mdpsym.algebra.segments import Array, first_in_each_row
 from mdpsym.algebra.signs import is_zero, sign_of_number
 from mdpsym.algebra.symbols import name_of
 from mdpsym.errors import InvalidInput, TooLarge, Unsupported
@@ -46,6 +40,7 @@ from mdpsym.progress import report
 from mdpsym.solvers.cells import Cell, point_of, solution_at
 from mdpsym.solvers.exact_rows import ExactRows
 from mdpsym.solvers.float_solver import guessed_policy
+from mdpsym.solvers.polynomial_rows import PolynomialRows, over_one_denominator
 from mdpsym.solvers.results import Solution
 from mdpsym.solvers.span_bounds import Discount
 from mdpsym.solvers.structure import Moves
@@ -68,6 +63,7 @@ class Sweep:
 
     def __init__(self, core: Core, symbol: sp.Symbol, interval: Interval, deadline: float = math.inf) -> None:
         self._deadline = deadline
+        self._last_guess: Array | None = None
         self.core, self.symbol, self.interval = core, symbol, interval
         self.rows = ExactRows(core, [symbol])
         self._position = self.rows.field.variables.index(symbol)
@@ -109,9 +105,9 @@ class Sweep:
             point = point_between(lower, upper, attempt)
             cell, advantages, guards = self._cell_around(point)
             polynomials = self.polynomials([*advantages, *guards, *self._supports])
-            if all(polynomial(point) != 0 for polynomial in polynomials):
+            if ends := nearest_roots(polynomials, point, lower, upper):
                 break
-        return Piece(*nearest_roots(polynomials, point, lower, upper), cell)
+        return Piece(*ends, cell)
 
     def ties_at(self, point: Root, beside: Cell) -> Array:
         """The optimal pairs at a point that lies in the cell or on its edge."""
@@ -142,11 +138,10 @@ class Sweep:
         rows = self._polynomial_rows
         if rows and self.core.gamma == self.symbol and not self.core.outcomes.prob.symbols:
             # The closed forms are needed anyway, and nearly always prove that floats guessed the policy.
-            policy = self._likely_policy(point)
-            tops, bottom = dense_solution(*rows.chain(Policy.choosing(policy)))
-            advantages = rows.advantages(objects(map(fmpq_poly, tops)), fmpq_poly(bottom))
+            tops, bottom = rows.values_in_the_discount(self._likely_policy(point))
+            advantages = rows.advantages((tops, bottom))
             sign = self.core.sense if bottom(point) > 0 else -self.core.sense
-            if all(sign * advantage(point) <= 0 for advantage in advantages):
+            if all(sign * advantage(point) <= 0 for advantage in advantages if advantage):
                 ties = np.array([advantage.is_zero() for advantage in advantages])
                 values = LazyVector(Unreduced(top, bottom) for top in tops)
                 return Cell.of(self.rows, values, first_in_each_row(ties, self.core.pair_start), ties), advantages, []
@@ -155,25 +150,19 @@ class Sweep:
 
     def _likely_policy(self, point: fmpq) -> Array:
         there = core_at(self.core, point_of({self.symbol: as_sympy(point)}))
-        return guessed_policy(there, Discount.of(there.gamma if there.gamma != 1 else sp.Rational(999, 1000)))
+        discount = Discount.of(there.gamma if there.gamma != 1 else sp.Rational(999, 1000))
+        self._last_guess = guessed_policy(there, discount, near=self._last_guess)
+        return self._last_guess
 
     def _conditions(self, cell: Cell) -> tuple[Array, list[Element]]:
         """The cell's, but where possible times the values' denominator: dense polynomials are far quicker."""
         if not (rows := self._polynomial_rows):
             return cell.conditions()
-        tops, bottom = over_common_denominator(cell.values.v, polynomial_ring(1))
-        v = objects(fmpq_poly(univariate(top, 0)) for top in tops)
-        return rows.advantages(v, fmpq_poly(univariate(bottom, 0))), []
+        return rows.advantages(over_one_denominator(cell.values.v)), []
 
     @cached_property
-    def _polynomial_rows(self) -> ExactRows | None:
-        rows = copy(self.rows)
-        elements = [rows.gamma, *rows.reward, *rows.matrix.entries]
-        if self.core.gamma == 1 or len(rows.field.variables) > 1 or not all(map(is_polynomial, elements)):
-            return None
-        rows.gamma, rows.reward = as_dense(rows.gamma), objects(map(as_dense, rows.reward))
-        rows.matrix = replace(rows.matrix, entries=objects(map(as_dense, rows.matrix.entries)))
-        return rows
+    def _polynomial_rows(self) -> PolynomialRows | None:
+        return PolynomialRows.of(self.rows)
 
     def _vanishes(self, element: Element, point: Root) -> bool:
         if not any(point.is_root_of(polynomial) for polynomial in self.polynomials([element])):
@@ -187,7 +176,7 @@ class Sweep:
         """Distinct integer polynomials among whose roots are all the elements' zeros."""
         found: dict[tuple[int, fmpq], list[fmpz_poly]] = {}
         for element in elements:
-            if isinstance(element, RationalFunction | fmpq_poly) and (polynomial := self._norm(element)).degree() > 0:
+            if isinstance(element, RationalFunction | fmpz_poly) and (polynomial := self._norm(element)).degree() > 0:
                 polynomial = polynomial / polynomial.content()
                 alike = found.setdefault((polynomial.degree(), polynomial.leading_coefficient()), [])
                 alike += [polynomial] * (polynomial not in alike)
@@ -195,8 +184,8 @@ class Sweep:
 
     def _norm(self, element: Element) -> fmpz_poly:
         """The numerator times its conjugates, which has no irrational constants."""
-        if isinstance(element, fmpq_poly):
-            return element.numer()
+        if isinstance(element, fmpz_poly):
+            return element
         top, field = element.numerator, self.rows.field
         if len(field.variables) > 1 and (not top.degrees()[self._position] or is_zero(field.expression(element))):
             return fmpz_poly(1)

@@ -1,9 +1,10 @@
 """A model's rows, laid out for the kernels and shared among threads."""
 
+import math
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -13,7 +14,7 @@ from mdpsym.model.float_rows import FloatRows
 from mdpsym.solvers import kernels
 from mdpsym.solvers.span_bounds import Backup, Discount
 
-_OUTCOMES_PER_THREAD = 100_000
+_WORK_PER_THREAD = 250_000  # in outcomes, of which a pair costs as much as four
 _WORTH_PRUNING = 60  # outcomes for each state
 _MOST_THREADS = 8
 
@@ -21,15 +22,19 @@ _MOST_THREADS = 8
 class ThreadedRows:
     """A context manager, as it owns the threads. Results do not depend on how many there are."""
 
+    solves_loops = False  # whether a gathered row is solved for its own state, as suits sweeps in place
+
     def __init__(self, rows: FloatRows, discount: Discount) -> None:
         self.rows, self.discount, matrix = rows, discount, rows.matrix
         indices = (_unsigned(array) for array in (rows.pair_start, matrix.indptr, matrix.indices))
         self.model: Any = tuple(map(_read_only, (*indices, matrix.data, rows.reward)))
         self.live = np.flatnonzero(np.diff(rows.pair_start)).astype(np.uint32)
         self.best = np.full(matrix.shape[1], -1, np.int32)
-        self._shares = np.array_split(self.live, _threads(matrix.nnz, len(self.live)))
-        self._pool = ThreadPoolExecutor(_MOST_THREADS)
+        self._width = math.ceil(matrix.nnz / len(rows.reward))
         self._ceiling = rows.reward.copy() if matrix.nnz >= _WORTH_PRUNING * len(self.live) else None
+        read = matrix.nnz if self._ceiling is None else self._width * len(self.live)
+        self._shares = np.array_split(self.live, min(_threads(len(rows.reward), read), len(self.live)))
+        self._pool = ThreadPoolExecutor(_MOST_THREADS)
         self._rise, self._backed_up = 0.0, np.zeros(matrix.shape[1])
 
     def __enter__(self) -> Self:
@@ -53,7 +58,7 @@ class ThreadedRows:
 
     def evaluated(self, v: Array, sweeps: int, enough: float) -> tuple[Array, float]:
         """Backups under the latest policy, or fewer if the span of the change falls to `enough`; and that span."""
-        parts, v, after = self.gathered(self.live, solve_loops=False), v.copy(), np.zeros_like(v)
+        parts, v, after = self.gathered(self.live), v.copy(), np.zeros_like(v)
         for _ in range(sweeps):
             changes = self._shared(
                 lambda part, v=v, after=after: kernels.sweep(*part, 0, len(part[0]), v, after), parts
@@ -63,11 +68,11 @@ class ThreadedRows:
                 break
         return v, span
 
-    def gathered(self, order: Array, solve_loops: bool) -> list[tuple[Array, kernels.Chain]]:
+    def gathered(self, order: Array) -> list[tuple[Array, kernels.Chain]]:
         """The latest policy's rows in this order of the states, cut into parts. Each call overwrites the last."""
         parts = list(zip(np.array_split(order, len(self._chains)), self._chains, strict=True))
-        gamma = self.discount.gamma
-        self._shared(lambda part: kernels.gather(part[0], self.model, gamma, self.best, solve_loops, part[1]), parts)
+        settings = self.model, self.discount.gamma, self.best, self.solves_loops, self._width
+        self._shared(lambda part: kernels.gather(part[0], *settings, part[1]), parts)
         return parts
 
     def _ceiling_at(self, v: Array) -> tuple[Array | None, float]:
@@ -81,12 +86,13 @@ class ThreadedRows:
 
     @cached_property
     def _chains(self) -> list[kernels.Chain]:
-        outcomes, states = self.rows.matrix.nnz, len(self.live)
-        threads = _threads(outcomes * states // len(self.rows.reward), states)
+        threads = min(_threads(len(self.live), self._width * len(self.live)), len(self.live))
+        states = len(self.live) // threads + 1
         # Far more room than one policy needs, but untouched pages cost nothing.
-        room = min(outcomes, self.rows.widest * (states // threads + 1))
+        room = min(self.rows.matrix.nnz + self._width * states, self.rows.widest * states)
+        starts, targets = partial(np.zeros, states + 1, np.uint32), partial(np.empty, room, np.uint32)
         return [
-            (np.empty(states + 1, np.uint32), np.empty(room, np.uint32), np.empty(room), np.empty(states))
+            (starts(), targets(), np.empty(room), np.empty(states), np.full(states, -1, np.int32))
             for _ in range(threads)
         ]
 
@@ -95,9 +101,9 @@ class ThreadedRows:
         return [task(parts[0]), *(other.result() for other in others)]
 
 
-def _threads(outcomes: int, states: int) -> int:
+def _threads(pairs: int, outcomes: int) -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return max(1, min(cores, _MOST_THREADS, outcomes // _OUTCOMES_PER_THREAD, states))
+    return max(1, min(cores, _MOST_THREADS, (4 * pairs + outcomes) // _WORK_PER_THREAD))
 
 
 def _extremes(changes: list[tuple[float, float]]) -> tuple[float, float]:
