@@ -1,5 +1,53 @@
 """The command that writes a report."""
 
+from enum import StrEnum
+from typing import Annotated
+
 import typer
 
+import mdpsym as ms
+from mdpsym.cli import arguments as args
+from mdpsym.cli.arguments import option
+from mdpsym.cli.model_commands import Asked
+from mdpsym.cli.running import guarded
+
 app = typer.Typer()
+
+
+class Numbers(StrEnum):
+    BOTH = "both"
+    EXACT = "exact"
+    DECIMAL = "decimal"
+
+
+class Notation(StrEnum):
+    LOWER = "v_pi"
+    UPPER = "V^pi"
+
+
+@app.command()
+def report(
+    model: args.Model,
+    path: Annotated[str, typer.Option("--output", "-o", metavar="FILE", help="A name that ends in .tex or .html.")],
+    policy: args.PolicyFile = None,
+    title: Annotated[str | None, option("--title", "TEXT", "The document's title.")] = None,
+    numbers: Annotated[Numbers, typer.Option(case_sensitive=False, help="How to write numbers.")] = Numbers.BOTH,
+    digits: Annotated[int | None, option("--digits", "N", "The significant digits of a decimal.")] = None,
+    notation: Annotated[Notation, typer.Option(help="How to write values.")] = Notation.LOWER,
+    gamma: args.Gamma = None,
+    set_: args.Set = None,
+    full: args.Full = False,
+    limit: args.Limit = None,
+    terminal: args.Terminal = None,
+    start: args.Start = None,
+    env: args.Env = None,
+) -> None:
+    """Write the model, its pictures and a worked solution, as LaTeX or as one HTML file."""
+    with guarded(limit):
+        values = args.settings(set_, gamma)
+        mdp, left = args.read_model(model, values, terminal, start, env)
+        asked = Asked(mdp, values)
+        followed = asked.policy(policy)
+        args.require_used(left, asked.used)
+        style = {"numbers": numbers.value, "digits": digits, "notation": notation.value}
+        ms.report(mdp, path, followed, title=title, full=full, **style)

@@ -1,30 +1,60 @@
 """What the text and LaTeX printers share: the order of terms, and how a name splits into parts."""
 
 import re
+from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 import sympy as sp
+from flint import fmpz_poly
 
+from mdpsym.algebra.roots import ascending, roots_within
 from mdpsym.algebra.symbols import GREEK, canonical_name
+from mdpsym.render.written import Factors, Terms
 
 _APPLIED = re.compile(r"([^\W\d_]+'?(?:_(?:\*|[^\W_]+))?)\((.*)\)", re.DOTALL)
 _NAME = re.compile(r"([^\W\d_]+)('?)(?:_(\*|\w+)|([0-9]+))?")
 
 
+class BookPrinter:
+    """The part of a sympy printer that is the same in text and in LaTeX."""
+
+    _print: Callable[[Any], str]
+    _bracketed: Callable[[str], str]
+
+    def _print_Add(self, total: sp.Add, order: None = None) -> str:
+        return self._sum(book_order(total))
+
+    def _print_Terms(self, total: Terms) -> str:
+        return self._sum(total.args)
+
+    def _sum(self, terms: Any) -> str:
+        first, *others = map(self._print, terms)
+        return first + "".join(f" - {term[1:]}" if term[0] == "-" else f" + {term}" for term in others)
+
+    def _factors(self, product: Factors) -> list[str]:
+        """A leading -1 is just a sign."""
+        pieces = list(map(self._print, product.args))
+        for i, factor in enumerate(product.args):
+            if factor.is_Add or isinstance(factor, Terms) or (i and pieces[i][0] == "-"):
+                pieces[i] = self._bracketed(pieces[i])
+        return ["-" + pieces[1], *pieces[2:]] if pieces[0] == "-1" else pieces
+
+
 def book_order(total: sp.Add) -> list[sp.Expr]:
     """Rising powers, as in 1 - γ - γ²; but 3γ - 1, so that a short sum does not open with a minus."""
-    terms = sorted(total.args, key=_rank)
-    is_equation = len(terms) == 2 and any(
-        "(" in symbol.name for symbol in total.free_symbols
-    )  # there the reward comes first
-    if (
-        not is_equation
-        and len(terms) == 2
-        and terms[0].could_extract_minus_sign()
-        and not terms[1].could_extract_minus_sign()
-    ):
-        terms.reverse()
+    terms = sorted(total.args, key=lambda term: _rank(term.as_coeff_Mul()[1]))
+    if len(terms) == 2 and terms[0].could_extract_minus_sign() and not terms[1].could_extract_minus_sign():
+        is_equation = any("(" in symbol.name for symbol in total.free_symbols)  # there the reward comes first
+        return terms if is_equation else terms[::-1]
     return terms
+
+
+@lru_cache(maxsize=256)
+def root_digits(root: sp.CRootOf, digits: int) -> str:
+    """sympy's own `evalf` would isolate every complex root first."""
+    polynomial = fmpz_poly([int(c) for c in reversed(root.poly.all_coeffs())])
+    return f"{ascending(roots_within([polynomial], None, None))[root.index].to_float():.{digits}g}"
 
 
 def factor_order(factor: sp.Expr) -> tuple[Any, ...]:
@@ -56,6 +86,12 @@ def split_application(name: str) -> tuple[str, str | None]:
     return (found[1], found[2]) if found else (name, None)
 
 
+def argument_texts(labels: list[str]) -> list[str]:
+    """v(0, 1), not v((0, 1))."""
+    is_tuple = len(labels) == 1 and re.fullmatch(r"\(-?[0-9]+(, -?[0-9]+)+\)", labels[0])
+    return [labels[0][1:-1]] if is_tuple else labels
+
+
 def split_name(name: str) -> tuple[str, str, str] | None:
     """r_max as its stem, prime and subscript; None if the name is not of that kind."""
     found = _NAME.fullmatch(canonical_name(name))
@@ -66,8 +102,9 @@ def is_letter(stem: str) -> bool:
     return stem in GREEK or (len(stem) == 1 and stem.isascii())
 
 
-def _rank(term: sp.Expr) -> tuple[Any, ...]:
-    rest = term.as_coeff_Mul()[1]
+@lru_cache(maxsize=4096)
+def _rank(rest: sp.Expr) -> tuple[Any, ...]:
+    """Of a term without its coefficient."""
     powers = [factor.args if factor.is_Pow else (factor, sp.S.One) for factor in sp.Mul.make_args(rest)]
     named = sorted((base.name, -e.p) for base, e in powers if base.is_Symbol and e.is_Integer)
     others = len(powers) - len(named) - (rest == 1)

@@ -1,80 +1,113 @@
-"""Models and results as LaTeX, for use in mathematics mode with amsmath."""
+"""Expressions, models and results as LaTeX."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import sympy as sp
 
 from mdpsym.algebra.expressions import to_expression
 from mdpsym.checks.verdict import Counterexample
-from mdpsym.render.tables import Cell, Decimal, Names, Table
-from mdpsym.render.tex_formulas import float_tex, formula_tex, label_tex, words_tex
-from mdpsym.render.views import blocks_of
-from mdpsym.solvers.equations import Equations
+from mdpsym.errors import InvalidInput
+from mdpsym.model.mdp import MDP, core_of
+from mdpsym.model.policies import read_policy
+from mdpsym.render.all_views import blocks_of
+from mdpsym.render.documents import Blocks
+from mdpsym.render.layouts import grid_blocks, policy_table, wide_blocks
+from mdpsym.render.region_views import case_blocks
+from mdpsym.render.styles import Style, require_among
+from mdpsym.render.tables import Cell, Decimal, Derivation, Names, Table, as_formula, listing
+from mdpsym.render.tex_breaking import broken, stacked
+from mdpsym.render.tex_formulas import cell_tex, formula_tex
+from mdpsym.render.tex_math import math_source
+from mdpsym.render.tex_text import text_source
+from mdpsym.render.tex_widths import atoms_of
+from mdpsym.render.typesetting import Typesetter
+from mdpsym.render.written import labelled
 from mdpsym.solvers.iterates import Iterate
+from mdpsym.solvers.policy_regions import Regions
 from mdpsym.viewable import Viewable
 
-_NEW_ROW = " \\\\\n"
+_NOTEBOOK = Style(width=50)
+_ARRAY_MARGINS = 1  # em
 
 
-def latex(thing: Any) -> str:
+def latex(thing: Any, *, policy: Any = None, layout: str = "long", mode: str = "math", **options: Any) -> str:
     r"""LaTeX for an expression, a model or a result, in a book's style and without dollar signs.
+
+    `policy` goes with a model. `layout` is "long", "wide" (states by actions) or "grid". With `mode="text"` the
+    source is for the body of a document, and can run on across pages. The options are `numbers` ("both", "exact"
+    or "decimal"), `digits`, `notation` ("v_pi" or "V^pi"), and the `width` in em at which lines break.
 
     >>> print(latex("γ^3/(1-γ)"))
     \frac{\gamma^{3}}{1 - \gamma}
     """
-    if isinstance(thing, list | tuple) and thing and all(isinstance(item, sp.Eq) for item in thing):
-        rows = (f"{formula_tex(equation.lhs)} &= {formula_tex(equation.rhs)}" for equation in thing)
-        return "\\begin{aligned}\n" + _NEW_ROW.join(rows) + "\n\\end{aligned}"
-    if isinstance(thing, list | tuple) and thing and all(isinstance(item, Iterate) for item in thing):
-        return _document(list(thing), brief=False)
-    if isinstance(thing, Viewable | Counterexample):
-        return _document(thing, brief=False)
-    if isinstance(thing, Mapping):
-        return _array([[label_tex(str(key)), _entry(value)] for key, value in thing.items()], ruled=False)
-    if isinstance(thing, list | tuple):
-        return r"\left(" + r",\ ".join(map(latex, thing)) + r"\right)"
-    if isinstance(thing, float):
-        return float_tex(repr(float(thing)))
-    return formula_tex(thing if isinstance(thing, sp.Basic | sp.MatrixBase) else to_expression(thing, infinite=True))
+    style = Style.read(options)
+    require_among("layout", layout, ("long", "wide", "grid"))
+    require_among("mode", mode, ("math", "text"))
+    if policy is not None and not isinstance(thing, MDP):
+        raise InvalidInput(f"policy= goes with a model, not with a {type(thing).__name__}")
+    blocks = wide_blocks(thing) if layout == "wide" else grid_blocks(thing) if layout == "grid" else _blocks(thing)
+    if blocks is None:
+        source = stacked(broken(atoms_of(_formula(thing, style)), style.width, cut_numbers=False))
+        return source if mode == "math" else f"\\[{source}\\]"
+    if policy is not None:
+        core = core_of(thing)
+        blocks = [*blocks, ("Policy",), policy_table(core, read_policy(core, policy), wide=layout == "wide")]
+    if mode == "text":
+        return text_source(Typesetter(style).parts(blocks), style.width)
+    return blocks_tex(blocks, style)
 
 
 def preview(thing: Any) -> str:
-    body = latex(thing) if isinstance(thing, Equations) and len(thing) <= 30 else _document(thing, brief=True)
-    return f"$\\displaystyle {body}$"
+    return f"$\\displaystyle {blocks_tex(_blocks(thing, brief=True) or [], _NOTEBOOK, brief=True)}$"
 
 
-def _document(thing: Any, brief: bool) -> str:
-    parts = [
-        _array([list(map(_cell, row)) if row else None for row in block.shown(brief)], ruled=True)
-        if isinstance(block, Table)
-        else "".join(map(_cell, block))
-        for block in blocks_of(thing, brief)
-    ]
-    return parts[0] if len(parts) == 1 else "\\begin{array}{l}\n" + " \\\\[1ex]\n".join(parts) + "\n\\end{array}"
+def blocks_tex(blocks: Blocks, style: Style, brief: bool = False) -> str:
+    inside = replace(style, width=style.width - _ARRAY_MARGINS)
+    return math_source(list(Typesetter(inside, brief).parts(blocks)), inside.width)
 
 
-def _entry(value: Any) -> str:
+def _blocks(thing: Any, brief: bool = False) -> Blocks | None:
+    """None for a single formula."""
+    if isinstance(thing, Regions):
+        return [*blocks_of(thing, brief), *case_blocks(thing, brief)]
+    if isinstance(thing, Viewable | Counterexample):
+        return blocks_of(thing, brief)
+    if isinstance(thing, list | tuple) and thing:
+        if all(isinstance(item, sp.Eq) for item in thing):
+            return [Derivation([equation.args for equation in thing])]
+        if all(isinstance(item, Iterate) for item in thing):
+            return blocks_of(list(thing), brief)
+    if isinstance(thing, Mapping):
+        return [Table.of(["", ""], [[Names((str(key),)), _entry(value)] for key, value in thing.items()])]
+    return None
+
+
+def _entry(value: Any) -> Cell:
     """In a plain mapping, such as a policy, a string is a label."""
-    return label_tex(value) if isinstance(value, str) else latex(value)
+    if isinstance(value, set | frozenset):
+        return labelled(sorted(map(str, value)))
+    if isinstance(value, Mapping):
+        return listing((str(key), _entry(item)) for key, item in value.items())
+    if isinstance(value, list | tuple):
+        return sp.Tuple(*map(as_formula, map(_entry, value)))
+    return Names((value,)) if isinstance(value, str) else _number(value)
 
 
-def _cell(cell: Cell) -> str:
-    if isinstance(cell, Names):
-        return r",\ ".join(map(label_tex, cell.texts))
+def _number(value: Any) -> Cell:
+    if isinstance(value, float):
+        return Decimal(repr(float(value)))
+    if isinstance(value, np.ndarray) and value.ndim in (1, 2):
+        return sp.ImmutableMatrix(np.vectorize(lambda x: as_formula(_number(x)), "O")(value).tolist())
+    return value if isinstance(value, sp.Basic | sp.MatrixBase) else to_expression(value, infinite=True)
+
+
+def _formula(thing: Any, style: Style) -> str:
+    if isinstance(thing, list | tuple):
+        return r"\left(" + r",\ ".join(_formula(item, style) for item in thing) + r"\right)"
+    (cell,) = style.cells([_number(thing)])
     if isinstance(cell, Decimal):
-        return float_tex(cell.text)
-    return words_tex(cell or "") if isinstance(cell, str | None) else formula_tex(cell)
-
-
-def _array(rows: Sequence[Sequence[str] | None], ruled: bool) -> str:
-    width = len(rows[0] or ()) if rows else 1
-    lines = []
-    for i, row in enumerate(rows):
-        line = " & ".join(rf"\displaystyle {cell}" if r"\frac" in cell else cell for cell in row or [r"\vdots"])
-        is_tall = any(r"\frac" in cell for near in rows[i : i + 2] for cell in near or ())
-        ending = r" \\ \hline" if ruled and not i else r" \\[2ex]" if is_tall else r" \\"
-        # A strut keeps a fraction in the first row clear of the rule.
-        strut = r"\rule{0pt}{4ex}" if ruled and i == 1 and r"\frac" in line else ""
-        lines.append(strut + line + (ending if i < len(rows) - 1 else ""))
-    return "\n".join([rf"\begin{{array}}{{{'l' * width}}}", *lines, r"\end{array}"])
+        return cell_tex(cell)
+    return formula_tex(cell, style, whole_roots=style.numbers != "decimal")

@@ -1,40 +1,55 @@
-r"""Formulas and labels as LaTeX: \frac{\gamma^{3}}{1 - \gamma}. Users' text stays text."""
+r"""Formulas as LaTeX: \frac{\gamma^{3}}{1 - \gamma}."""
 
 import re
 from functools import lru_cache
+from typing import Any
 
 import sympy as sp
 from flint import fmpz
 from sympy.printing.latex import LatexPrinter
 
-from mdpsym.algebra.symbols import GREEK
-from mdpsym.render.formulas import book_order, is_letter, split_application, split_name, split_product
-from mdpsym.render.text_formulas import printable
+from mdpsym.render.formulas import (
+    BookPrinter,
+    argument_texts,
+    is_letter,
+    root_digits,
+    split_application,
+    split_name,
+    split_product,
+)
+from mdpsym.render.styles import Style
+from mdpsym.render.tables import Cell, Decimal, Names
+from mdpsym.render.tex_labels import COMMANDS, label_tex, words_tex
+from mdpsym.render.written import (
+    Applied,
+    Between,
+    Cases,
+    Factors,
+    Labelled,
+    Largest,
+    Listing,
+    Over,
+    Raised,
+    Terms,
+    as_cases,
+)
 
-_COMMANDS = {name: "o" if name == "omicron" else "\\" + name for name in GREEK}
-# These are set as mathematics, outside \text, where LaTeX and MathJax agree on them.
-_SPECIAL = {c: "\\" + c for c in "#$%&_{}"} | {"\\": r"\backslash ", "^": r"{}^{\wedge}", "~": r"{\sim}"}
-_SPECIAL |= {c: f"{{{c}}}" for c in "<>|"} | {GREEK[name]: f"{command} " for name, command in _COMMANDS.items()}
-_SPECIAL |= {"↑": r"{\uparrow}", "→": r"{\rightarrow}", "↓": r"{\downarrow}", "←": r"{\leftarrow}"}
-_PIECES = re.compile("([" + re.escape("".join(_SPECIAL)) + "])")
+PLAIN = Style()
+_SMALL = 10_000  # among the terms of a derivation, a fraction of smaller numbers is set small
+_SHORT_DECIMAL = 10**6
 
 
-def formula_tex(expression: sp.Basic) -> str:
-    return str(_Printer().doprint(expression))
+def formula_tex(expression: sp.Basic, style: Style = PLAIN, whole_roots: bool = False) -> str:
+    """A root of a polynomial shows as its first digits, unless the style or `whole_roots` asks for more."""
+    return str(_Printer(style, whole_roots or style.numbers == "exact").doprint(expression))
 
 
-def words_tex(text: str) -> str:
-    """Any text, for use in mathematics."""
-    pieces = _PIECES.split(printable(text))
-    return "".join(_SPECIAL.get(piece) or rf"\text{{{piece}}}" for piece in pieces if piece) or "{}"
-
-
-def label_tex(label: str) -> str:
-    """s1 as s_{1}; numbers, letters and tuples of them as mathematics; anything else as text."""
-    if indexed := re.fullmatch(r"([A-Za-z])_?([0-9]+)", label):
-        return f"{indexed[1]}_{{{indexed[2]}}}"
-    item = r"(?:-?[0-9]+|[A-Za-z]'?)"
-    return label if re.fullmatch(rf"{item}(, {item})*|\({item}(, {item})*,?\)", label) else words_tex(label)
+def cell_tex(cell: Cell, style: Style = PLAIN) -> str:
+    if isinstance(cell, Names):
+        return r",\ ".join(map(label_tex, cell.texts))
+    if isinstance(cell, Decimal):
+        return float_tex(cell.text)
+    return words_tex(cell or "") if isinstance(cell, str | None) else formula_tex(cell, style)
 
 
 def float_tex(text: str) -> str:
@@ -42,40 +57,81 @@ def float_tex(text: str) -> str:
 
 
 @lru_cache(maxsize=4096)
-def _name_tex(name: str) -> str:
+def _name_tex(name: str, notation: str) -> str:
     head, argument = split_application(name)
     if not (parts := split_name(head)):
         return words_tex(name)
-    stem, prime, subscript = parts
-    tex = _part_tex(stem) + prime + (f"_{{{_part_tex(subscript)}}}" if subscript else "")
-    return tex if argument is None else f"{tex}({label_tex(argument)})"
+    if argument is None:
+        return _letter_tex(*parts)
+    return f"{_function_tex(*parts, notation)}({label_tex(argument_texts([argument])[0])})"
+
+
+def _function_tex(stem: str, prime: str, subscript: str, notation: str) -> str:
+    if notation == "V^pi" and stem in ("v", "q"):
+        if subscript in ("pi", "*"):
+            return f"{stem.upper()}{prime}^{{{_part_tex(subscript)}}}"
+        stem = stem.upper()
+    return _letter_tex(stem, prime, subscript)
+
+
+def _letter_tex(stem: str, prime: str, subscript: str) -> str:
+    return _part_tex(stem) + prime + (f"_{{{_part_tex(subscript)}}}" if subscript else "")
 
 
 def _part_tex(part: str) -> str:
-    return _COMMANDS.get(part, part) if is_letter(part) or re.fullmatch("[0-9]+|[*]", part) else words_tex(part)
+    return COMMANDS.get(part, part) if is_letter(part) or re.fullmatch("[0-9]+|[*]", part) else words_tex(part)
 
 
-class _Printer(LatexPrinter):
+class _Printer(BookPrinter, LatexPrinter):
+    def __init__(self, style: Style, whole_roots: bool) -> None:
+        super().__init__()
+        self._style, self._whole_roots, self._among_terms = style, whole_roots, False
+        self._monomials: dict[tuple[sp.Expr, ...], str] = {}
+
+    def _print(self, part: Any, **options: Any) -> str:
+        if part.__class__ is sp.Mul and part.args[0].is_Integer and (known := self._monomials.get(part.args[1:])):
+            count = part.args[0].p  # most terms of a long formula take this way
+            return f"-{known}" if count == -1 else f"{fmpz(count)} {known}"
+        outer = self._among_terms
+        self._among_terms = outer or isinstance(part, Terms | Factors | Largest | Over | sp.MatrixBase)
+        tex = str(super()._print(part, **options))
+        self._among_terms = outer
+        return tex
+
     def _print_Symbol(self, symbol: sp.Symbol, style: str = "plain") -> str:
-        return _name_tex(symbol.name)
+        return _name_tex(symbol.name, self._style.notation)
 
     _print_Dummy = _print_Symbol
 
     def _print_Rational(self, number: sp.Rational) -> str:
-        top = str(fmpz(abs(number.p)))
-        return ("-" if number.p < 0 else "") + (top if number.q == 1 else rf"\frac{{{top}}}{{{fmpz(number.q)}}}")
+        sign, top, bottom = "-" if number.p < 0 else "", abs(number.p), number.q
+        if bottom == 1:
+            return f"{sign}{fmpz(top)}"
+        if self._is_short_decimal(number):
+            whole, rest = divmod(top * _SHORT_DECIMAL // bottom, _SHORT_DECIMAL)
+            return f"{sign}{fmpz(whole)}.{rest:06}".rstrip("0")
+        command = "tfrac" if self._among_terms and max(top, bottom) < _SMALL else "frac"
+        return rf"{sign}\{command}{{{fmpz(top)}}}{{{fmpz(bottom)}}}"
 
     _print_Integer = _print_Rational
 
-    def _print_Add(self, total: sp.Add, order: None = None) -> str:
-        terms = [self._print(term) for term in book_order(total)]
-        return terms[0] + "".join(f" - {term[1:]}" if term[0] == "-" else f" + {term}" for term in terms[1:])
+    def _print_ComplexRootOf(self, root: sp.CRootOf) -> str:
+        if self._whole_roots:
+            return rf"\operatorname{{root}}_{{{root.index + 1}}}{self._bracketed(self._print(root.expr))}"
+        mantissa, times, power = float_tex(root_digits(root, self._style.digits or 10)).partition(r" \times")
+        return rf"{mantissa}{{\ldots}}{times}{power}"
 
     def _print_Mul(self, product: sp.Expr) -> str:
+        coefficient, rest = product.as_coeff_Mul()
+        if self._is_short_decimal(coefficient):
+            return self._print(Factors(coefficient, rest))
         negative, above, below = split_product(product)
         sign = "-" if negative else ""
         if not below:
-            return sign + self._side_by_side(above, bare=False)
+            tex = sign + self._side_by_side(above, bare=False)
+            if abs(coefficient) > 1 and all(f.as_base_exp()[0].is_Symbol for f in above[1:]) and r"\," not in tex:
+                self._monomials[product.args[1:]] = tex.partition(" ")[2]
+            return tex
         # As in an equation, 1/2 v(s) keeps its unknown beside the fraction.
         beside = [factor for factor in above if factor.is_Symbol and "(" in factor.name]
         top = self._side_by_side([factor for factor in above if factor not in beside], bare=True)
@@ -91,17 +147,84 @@ class _Printer(LatexPrinter):
             return f"{{{name}}}^{{{exponent}}}" if "'" in name or "^" in name else f"{name}^{{{exponent}}}"
         return str(super()._print_Pow(power))
 
-    def _hprint_variadic_function(self, choice: sp.Expr, exp: str | None = None) -> str:
-        tex = rf"\{choice.func.__name__.lower()}\left\{{" + r",\ ".join(map(self._print, choice.args)) + r"\right\}"
+    def _print_Max(self, choice: sp.Expr, exp: str | None = None) -> str:
+        word = choice.word if isinstance(choice, Largest) else choice.func.__name__.lower()
+        tex = rf"\{word}\left\{{" + r",\ ".join(map(self._print, choice.args)) + r"\right\}"
         return tex if exp is None else f"{tex}^{{{exp}}}"
 
-    _print_Max = _print_Min = _hprint_variadic_function
+    _print_Min = _print_Largest = _print_Max
+
+    def _print_Factors(self, product: Factors) -> str:
+        return _joined(self._factors(product))
+
+    def _print_Over(self, fraction: Over) -> str:
+        return r"\frac{{{}}}{{{}}}".format(*map(self._print, fraction.args))
+
+    def _print_Raised(self, power: Raised) -> str:
+        base = self._print(power.args[0])
+        return f"{base if re.fullmatch(r'[0-9.]+', base) else self._bracketed(base)}^{{{power.args[1]}}}"
+
+    def _print_Dots(self, _: sp.Expr) -> str:
+        return r"\cdots"
+
+    def _print_Applied(self, value: Applied) -> str:
+        function, *labels = (part.name for part in value.args)
+        parts = split_name(function)
+        assert parts
+        return f"{_function_tex(*parts, self._style.notation)}({', '.join(map(label_tex, argument_texts(labels)))})"
+
+    def _print_Labelled(self, labels: Labelled) -> str:
+        return labels.joint.replace(" ", "\\ ").join(label_tex(label.name) for label in labels.args)
+
+    def _print_Listing(self, entries: Listing) -> str:
+        shown = ((label, *self._style.cells([number])) for label, number in entries.args)
+        return r",\ ".join(rf"{self._print(label)}{{:}}\ {cell_tex(number, self._style)}" for label, number in shown)
+
+    def _print_Digits(self, decimal: sp.Expr) -> str:
+        return cell_tex(*self._style.cells([Decimal(decimal.args[0].name)]))
+
+    def _print_Spelled(self, piece: sp.Expr) -> str:
+        return str(piece.args[0].name)
+
+    def _print_Between(self, parts: Between) -> str:
+        return " < ".join(map(self._print, parts.args))
+
+    def _print_Piecewise(self, piecewise: sp.Piecewise) -> str:
+        return self._print(as_cases(piecewise))
+
+    def _print_Cases(self, cases: Cases) -> str:
+        self._whole_roots = self._style.numbers == "exact"
+        rows = []
+        for value, where in cases.args:
+            tex, condition = self._print(value), r"\text{otherwise}" if where is sp.true else r"\text{if } "
+            rows.append(f"{tex} & {condition}{'' if where is sp.true else self._print(where)}")
+        return r"\begin{cases} " + r" \\ ".join(rows) + r" \end{cases}"
+
+    def _print_MatrixBase(self, matrix: sp.MatrixBase) -> str:
+        body = r" \\ ".join(" & ".join(map(self._print, row)) for row in matrix.tolist())
+        if matrix.cols > 10:  # amsmath's limit for bmatrix
+            return rf"\left[\begin{{array}}{{{'c' * matrix.cols}}} {body} \end{{array}}\right]"
+        return rf"\begin{{bmatrix}} {body} \end{{bmatrix}}"
+
+    def _bracketed(self, tex: str) -> str:
+        return rf"\left({tex}\right)"
+
+    def _is_short_decimal(self, number: sp.Expr) -> bool:
+        return (
+            self._style.numbers == "decimal" and number.is_Rational and number.q > 1 and not _SHORT_DECIMAL % number.q
+        )
 
     def _side_by_side(self, factors: list[sp.Expr], bare: bool) -> str:
         if bare and len(factors) == 1:
-            return str(self._print(factors[0]))
-        pieces = [rf"\left({self._print(f)}\right)" if f.is_Add else self._print(f) for f in factors] or ["1"]
-        joints = (
-            r" \cdot " if piece[0].isdigit() else r"\," if piece.startswith(r"\text") else " " for piece in pieces[1:]
-        )
-        return pieces[0] + "".join(joint + piece for joint, piece in zip(joints, pieces[1:], strict=True))
+            return self._print(factors[0])
+        return _joined([self._bracketed(self._print(f)) if f.is_Add else self._print(f) for f in factors] or ["1"])
+
+
+def _joined(factors: list[str]) -> str:
+    """With a dot before a number, which could otherwise run into the factor before."""
+
+    def joint(tex: str) -> str:
+        is_number = re.match(r"(\\left\(-)?([0-9]|\\t?frac)", tex) and not re.match(r"\\left.* [-+] ", tex)
+        return r" \cdot " if is_number else r"\," if tex.startswith(r"\text") else " "
+
+    return factors[0] + "".join(joint(tex) + tex for tex in factors[1:])

@@ -3,15 +3,28 @@
 from collections.abc import Sequence
 from typing import Any
 
-from mdpsym.model.core import WALL
-from mdpsym.render.tables import Cell, Decimal, Names, Table
-from mdpsym.render.text_formulas import formula_text, printable
-from mdpsym.render.views import blocks_of
-from mdpsym.solvers.results import Solution
+import sympy as sp
 
-_ARROWS = {"up": "↑", "right": "→", "down": "↓", "left": "←", "stay": "○"}
-_LARGEST_MAP = 30
+from mdpsym.model.core import WALL
+from mdpsym.render.all_views import blocks_of
+from mdpsym.render.styles import is_exactly
+from mdpsym.render.tables import (
+    About,
+    Block,
+    Cell,
+    Chain,
+    Decimal,
+    Derivation,
+    Grid,
+    Heading,
+    Names,
+    Table,
+    is_fraction,
+)
+from mdpsym.render.text_formulas import decimal_text, formula_text, printable
+
 _WIDEST_COLUMN = 80
+_LONGEST_LINE = 100
 
 
 def preview(thing: Any) -> str:
@@ -21,45 +34,64 @@ def preview(thing: Any) -> str:
 def as_text(thing: Any, brief: bool = False, all_rows: bool = False) -> str:
     """`brief` leaves out very long values, and most rows of a long table unless `all_rows` is set."""
     blocks = blocks_of(thing, brief)
-    parts = [
-        _table(block, brief and not all_rows) if isinstance(block, Table) else "".join(map(_cell, block))
-        for block in blocks
-    ]
-    if isinstance(thing, Solution) and (arrows := _map(thing)):
-        parts.append(arrows)
-    return ("\n\n" if any(isinstance(block, Table) for block in blocks) else "\n").join(parts)
+    gap = "\n\n" if any(isinstance(block, Table | Heading) for block in blocks) else "\n"
+    return gap.join(_block(block, brief, brief and not all_rows) for block in blocks)
 
 
-def _cell(cell: Cell) -> str:
+def cell_text(cell: Cell, brief: bool = False) -> str:
     if isinstance(cell, Names):
         return printable(", ".join(cell.texts))
     if isinstance(cell, Decimal):
-        return cell.text
-    return printable(cell or "") if isinstance(cell, str | None) else formula_text(cell)
+        return f", about {cell.text}" if isinstance(cell, About) else cell.text
+    return printable(cell or "") if isinstance(cell, str | None) else formula_text(cell, brief)
 
 
-def _table(table: Table, brief: bool) -> str:
-    rows = [list(map(_cell, row)) if row else None for row in table.shown(brief)]
-    lines = _aligned([row for row in rows if row], rule=True)
-    if None in rows:
-        lines.insert(rows.index(None) + 1, f"... ({table.size:,} rows in all)")
-    return "\n".join(lines)
+def _block(block: Block, brief: bool, few_rows: bool) -> str:
+    def line(cells: Sequence[Cell]) -> str:
+        return "".join(cell_text(cell, brief) for cell in cells)
+
+    if isinstance(block, Table):
+        rows = [[cell_text(cell, brief) for cell in row] if row else None for row in block.shown(few_rows)]
+        lines = _aligned([row for row in rows if row], rule=True)
+        if None in rows:
+            lines.insert(rows.index(None) + 1, f"... ({block.size:,} rows in all)")
+        return "\n".join(lines)
+    if isinstance(block, Grid):
+        return "\n".join(_aligned([[line(cell or WALL) for cell in row] for row in block.rows], rule=False))
+    if isinstance(block, Derivation):
+        return "\n".join(_chain(chain, block.with_decimals, brief) for chain in block.chains)
+    if isinstance(block, Heading):
+        return f"{line(block.words)}\n{'=' * len(line(block.words))}"
+    return line(block)
+
+
+def _chain(chain: Chain, with_decimal: bool, brief: bool) -> str:
+    if isinstance(chain[0], sp.MatrixBase):
+        return _matrix_form(chain)
+    left, *steps = (formula_text(step, brief) for step in chain)
+    ending = ""
+    if with_decimal and is_fraction(chain[-1]):
+        decimal = decimal_text(chain[-1])
+        ending = f" {'=' if is_exactly(chain[-1], decimal) else '≈'} {decimal}"
+    fits = len(" = ".join([left, *steps])) <= _LONGEST_LINE
+    return f"{left} = " + (" = " if fits else f"\n{' ' * min(len(left), 30)} = ").join(steps) + ending
+
+
+def _matrix_form(chain: Chain) -> str:
+    """v = r + γ P v, side by side."""
+    values, (rewards, onward) = chain[0], chain[1].args
+    size = values.rows
+
+    def lines(part: sp.Basic | str) -> list[str]:
+        if not isinstance(part, sp.MatrixBase):
+            return [cell_text(part) * (i == size // 2) for i in range(size)]
+        rows = _aligned([list(map(formula_text, row)) for row in part.tolist()], rule=False)
+        return [f"[{row:{max(map(len, rows))}}]" for row in rows]
+
+    return "\n".join(_aligned(list(zip(*map(lines, [values, "=", rewards, "+", *onward.args]), strict=True)), False))
 
 
 def _aligned(rows: Sequence[Sequence[str]], rule: bool) -> list[str]:
     widths = [min(max(map(len, column)), _WIDEST_COLUMN) for column in zip(*rows, strict=True)]
     rows = [rows[0], ["-" * width for width in widths], *rows[1:]] if rule else rows
     return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
-
-
-def _map(solution: Solution) -> str | None:
-    """A grid world's optimal actions as arrows; at γ = 1, where ties can circle for ever, the policy."""
-    optimal = solution.policy if solution.solved.core.gamma == 1 else solution.optimal_actions
-    core, grid = optimal.core, optimal.core.notes.grid
-    arrows = [_ARROWS.get(core.actions.name(a), "") for a in range(len(core.actions))]
-    if not grid or not all(arrows) or max(len(grid), len(grid[0])) > _LARGEST_MAP:
-        return None
-    cells = ("".join(arrows[a] for a in optimal.positions_at(s)) for s in range(len(core.states)))
-    return "\n".join(
-        _aligned([[c if c == WALL else next(cells) or printable(c) for c in row] for row in grid], rule=False)
-    )

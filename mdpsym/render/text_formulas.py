@@ -6,13 +6,23 @@ import sympy as sp
 
 from mdpsym.algebra.expressions import PlainPrinter, to_float
 from mdpsym.algebra.symbols import GREEK
-from mdpsym.render.formulas import book_order, is_letter, split_application, split_name, split_product
+from mdpsym.render.formulas import (
+    BookPrinter,
+    argument_texts,
+    is_letter,
+    root_digits,
+    split_application,
+    split_name,
+    split_product,
+)
+from mdpsym.render.written import Applied, Between, Cases, Factors, Labelled, Largest, Listing, Over, Raised
 
 _SUPERSCRIPTS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
-def formula_text(expression: sp.Basic) -> str:
-    return str(_Printer().doprint(expression))
+def formula_text(expression: sp.Basic, brief: bool = False) -> str:
+    """With `brief`, a root of a polynomial shows as its first digits."""
+    return str(_Printer(brief).doprint(expression))
 
 
 def printable(text: str) -> str:
@@ -21,11 +31,17 @@ def printable(text: str) -> str:
 
 
 def decimal_text(number: sp.Expr, digits: int = 6) -> str:
+    if isinstance(number, sp.CRootOf):
+        return root_digits(number, digits)
     value = to_float(number)
     return f"{value:.{digits}g}" if 1e-300 < abs(value) < 1e300 or number == 0 else str(number.evalf(digits))
 
 
-class _Printer(PlainPrinter):
+class _Printer(BookPrinter, PlainPrinter):
+    def __init__(self, brief: bool) -> None:
+        super().__init__()
+        self._brief = brief
+
     def _print_Symbol(self, symbol: sp.Symbol) -> str:
         name, argument = split_application(symbol.name)
         if parts := split_name(name):
@@ -36,9 +52,8 @@ class _Printer(PlainPrinter):
 
     _print_Dummy = _print_Symbol
 
-    def _print_Add(self, total: sp.Add, order: None = None) -> str:
-        terms = [self._print(term) for term in book_order(total)]
-        return terms[0] + "".join(f" - {term[1:]}" if term[0] == "-" else f" + {term}" for term in terms[1:])
+    def _print_ComplexRootOf(self, root: sp.CRootOf) -> str:
+        return f"{root_digits(root, 10)}…" if self._brief else str(super()._print_ComplexRootOf(root))
 
     def _print_Mul(self, product: sp.Expr) -> str:
         negative, above, below = split_product(product)
@@ -62,10 +77,55 @@ class _Printer(PlainPrinter):
         sign = "=" if relation.rel_op == "==" else relation.rel_op
         return f"{self._print(relation.lhs)} {sign} {self._print(relation.rhs)}"
 
-    def _print_LatticeOp(self, choice: sp.Expr) -> str:
-        return f"{choice.func.__name__.lower()}({', '.join(map(self._print, choice.args))})"
+    def _print_MinMaxBase(self, choice: sp.Expr) -> str:
+        word = choice.word if isinstance(choice, Largest) else choice.func.__name__.lower()
+        return f"{word}({', '.join(map(self._print, choice.args))})"
 
-    _print_MinMaxBase = _print_LatticeOp
+    _print_LatticeOp = _print_Largest = _print_MinMaxBase
+
+    def _print_Factors(self, product: Factors) -> str:
+        *pieces, last = self._factors(product)
+        # 1/2·v(s) could be read as 1/(2·v(s)).
+        pieces = [f"({piece})" if re.fullmatch(r"(?!\(.*\)$).*/.*|\(.*\)/.*", piece) else piece for piece in pieces]
+        return "".join(piece + (" " if piece.startswith(("Σ", "max_", "min_")) else "·") for piece in pieces) + last
+
+    def _print_Over(self, fraction: Over) -> str:
+        return "/".join(map(self._operand, fraction.args))
+
+    def _print_Raised(self, power: Raised) -> str:
+        return self._operand(power.args[0]) + str(power.args[1]).translate(_SUPERSCRIPTS)
+
+    def _print_Dots(self, _: sp.Expr) -> str:
+        return "⋯"
+
+    def _print_Applied(self, value: Applied) -> str:
+        function, *labels = value.args
+        return f"{self._print(function)}({printable(', '.join(argument_texts([x.name for x in labels])))})"
+
+    def _print_Labelled(self, labels: Labelled) -> str:
+        return printable(labels.joint.join(label.name for label in labels.args))
+
+    def _print_Listing(self, entries: Listing) -> str:
+        return ", ".join(f"{self._print(label)}: {self._print(number)}" for label, number in entries.args)
+
+    def _print_Digits(self, decimal: sp.Expr) -> str:
+        return str(decimal.args[0].name)
+
+    def _print_Spelled(self, piece: sp.Expr) -> str:
+        return str(piece.args[1].name)
+
+    def _print_Between(self, parts: Between) -> str:
+        return " < ".join(map(self._print, parts.args))
+
+    def _print_Cases(self, cases: Cases) -> str:
+        return "; ".join(f"{self._print(value)} if {self._print(where)}" for value, where in cases.args)
+
+    def _bracketed(self, text: str) -> str:
+        return f"({text})"
+
+    def _operand(self, part: sp.Expr) -> str:
+        text = self._print(part)
+        return text if re.fullmatch(r"[\w.]+", text) else f"({text})"
 
     def _side_by_side(self, factors: list[sp.Expr]) -> str:
         """With a dot wherever two factors would otherwise read as one name, or as a function."""

@@ -1,0 +1,139 @@
+"""The transition graph."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from mdpsym.algebra.segments import Array, row_of_each
+from mdpsym.model.core import Core
+from mdpsym.render.documents import model_number
+from mdpsym.render.grid_cells import cells_of
+from mdpsym.render.pictures.graph_layout import Edge, Router, places_for, straight_arrow
+from mdpsym.render.pictures.shapes import (
+    BLUE,
+    GREY,
+    WHITE,
+    Box,
+    Label,
+    Scene,
+    Shape,
+    Stroke,
+    extent_of,
+    shade,
+    short_name,
+)
+from mdpsym.render.tables import Cell, Line, counted
+from mdpsym.size_limits import require_within
+
+_MOST_LABELLED_STATES = 20
+_MOST_LABELLED_OUTCOMES = 64
+_MOST_NAMED_STATES = 120
+_MOST_PARALLEL = 3  # more share one arrow
+_MOST_LINES = 5
+_NODE = 0.75
+_WIDEST_NUMBER = 3  # cm
+_FILL = shade(BLUE, 0.1)
+
+
+def is_readable(core: Core, pairs: Array) -> bool:
+    """Whether every arrow can have its label."""
+    outcomes = np.diff(core.outcomes.start)[pairs].sum()
+    return bool(len(core.states) <= _MOST_LABELLED_STATES and outcomes <= _MOST_LABELLED_OUTCOMES)
+
+
+def graph_scene(core: Core, pairs: Array, value: Callable[[int], Cell] | None = None) -> Scene:
+    """Of the outcomes of these state-action pairs; `value` gives what to write under a state's name."""
+    pair = row_of_each(core.outcomes.start)
+    outcomes = np.flatnonzero(np.isin(pair, pairs))
+    size = len(core.states)
+    links = np.unique(core.pair_state[pair[outcomes]].astype(np.int64) * size + core.next_state[outcomes])
+    require_within(
+        "shapes", size + len(links), f"a graph of {counted(size, 'state')} and {counted(len(links), 'arrow')}"
+    )
+    ends = [divmod(link, size) for link in links.tolist()]
+    if core.notes.grid:
+        places = np.array([complex(column, -row) for row, column, _ in cells_of(core)])
+    else:
+        places = places_for(size, ends, 0 if core.start_states is None else int(core.start_states[0]))
+    if not is_readable(core, pairs):
+        return _outline(core, places, ends)
+    edges, key = _edges(core, pair, outcomes)
+    texts = [[(short_name(core.states.name(s)),), *([(fitting(value(s)),)] if value else [])] for s in range(size)]
+    nodes = list(map(_node, texts))
+    longest = max(
+        [0, *(extent_of(line, 8).real for edge in edges if edge.source != edge.target for line in edge.lines)]
+    )
+    spacing, attempts = max(node.width for node in nodes) + max(longest + 0.45, 1.1), []
+    for stretch in (1, 1.2, 1.45):
+        attempts.append(
+            Router([replace(n, at=x * spacing * stretch) for n, x in zip(nodes, places, strict=True)], edges)
+        )
+        if not attempts[-1].clashes:
+            break
+    router = min(attempts, key=lambda attempt: attempt.clashes)
+    shapes = [shape for s, node in enumerate(router.nodes) for shape in _state(core, s, node, texts[s])]
+    return Scene([*shapes, *router.shapes]).captioned((key,), *_state_key(core))
+
+
+def fitting(number: Cell) -> Cell:
+    return number if extent_of((number,), 8).real <= _WIDEST_NUMBER else "(long)"
+
+
+def _edges(core: Core, pair: Array, outcomes: Array) -> tuple[list[Edge], str]:
+    """And what their labels say."""
+    has_names, has_chance = len(core.actions) > 1, bool((np.diff(core.outcomes.start) > 1).any())
+    found: dict[tuple[int, int], list[Line]] = defaultdict(list)
+    for i in outcomes.tolist():
+        action = (short_name(core.actions.name(core.pair_action[pair[i]])), ": ") * has_names
+        chance = (fitting(model_number(core, core.outcomes.prob, i, 3)), ", ") * has_chance
+        ending = (", ends",) * bool(core.terminated[i] and not core.is_terminal[core.next_state[i]])
+        line = *action, *chance, fitting(model_number(core, core.reward, i, 3)), *ending
+        found[int(core.pair_state[pair[i]]), int(core.next_state[i])].append(line)
+    edges = []
+    for ends, lines in found.items():
+        if len(lines) > _MOST_LINES:
+            lines = [*lines[: _MOST_LINES - 1], (f"and {len(lines) - _MOST_LINES + 1} more",)]
+        edges += [Edge(*ends, lines)] if len(lines) > _MOST_PARALLEL else [Edge(*ends, [line]) for line in lines]
+    return edges, "arrows: " + "action: " * has_names + "probability, " * has_chance + (
+        "cost" if core.minimize else "reward"
+    )
+
+
+def _node(lines: list[Line]) -> Box:
+    extents = [extent_of(line, 9) for line in lines]
+    height = max(_NODE, sum(extent.imag for extent in extents) + 0.3)
+    return Box(0, max(height, max(extent.real for extent in extents) + 0.3 * len(lines)), height, _FILL, is_round=True)
+
+
+def _state(core: Core, state: int, node: Box, lines: list[Line], size: float = 9) -> list[Shape]:
+    starts = core.start_states is not None and state in core.start_states
+    shapes: list[Shape] = [replace(node, weight=node.weight * (2.8 if starts else 1))]
+    if core.is_terminal[state]:
+        shapes.append(replace(node, width=node.width - 0.13, height=node.height - 0.13, fill=WHITE))
+    if len(lines) == 2:
+        above, below = (extent_of(line, size).imag / 2 for line in lines)
+        return [*shapes, Label(node.at + 1j * below, lines[0]), Label(node.at - 1j * above, lines[1], colour=BLUE)]
+    return [*shapes, *(Label(node.at, line, size) for line in lines)]
+
+
+def _state_key(core: Core) -> list[Line]:
+    parts = ["thick ring: start"] * (core.start is not None) + ["double ring: terminal"] * bool(core.is_terminal.any())
+    return [("; ".join(parts),)] if parts else []
+
+
+def _outline(core: Core, places: Array, links: list[tuple[int, int]]) -> Scene:
+    """Only which state leads to which."""
+    names = [(short_name(core.states.name(s)),) for s in range(len(places) if len(places) <= _MOST_NAMED_STATES else 0)]
+    widest = max((extent_of(name, 7).real for name in names), default=np.inf)
+    width = max(0.5, widest + 0.1) if widest < 1.3 else 0.3
+    nodes = [Box(at * (width + 0.5), width, width, _FILL, weight=0.4, is_round=True) for at in places]
+    shapes = [x for s, node in enumerate(nodes) for x in _state(core, s, node, names[s : s + (widest < 1.3)], 7)]
+    for source, target in links:
+        if source != target:
+            shapes.append(straight_arrow(nodes[source], nodes[target], colour=GREY, weight=0.3))
+        else:
+            loop = nodes[source].at + width * np.array([0.13 + 0.48j, 0.2 + 1.1j, 1.1 + 0.2j, 0.48 + 0.13j])
+            shapes.append(Stroke(list(loop), GREY, 0.3, is_curve=True))
+    return Scene(shapes).captioned(("too many transitions to label",), *_state_key(core))

@@ -1,0 +1,138 @@
+"""A grid world, with a value and arrows in each cell."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from mdpsym.algebra.segments import Array
+from mdpsym.model.core import WALL, Core
+from mdpsym.model.grids import MOVES
+from mdpsym.render.grid_cells import cells_of, has_compass, map_of
+from mdpsym.render.pictures.shapes import (
+    BLUE,
+    GREY,
+    INK,
+    VERMILLION,
+    WHITE,
+    Box,
+    Label,
+    Scene,
+    Shape,
+    Stroke,
+    extent_of,
+    shade,
+    short_name,
+)
+from mdpsym.render.tables import Cell, Decimal, Line, counted
+from mdpsym.size_limits import require_within
+
+_CELL = 1.15
+_WIDEST_CELL = 3.2
+_MOST_WITH_TEXT = 20  # cells along a side
+_MOST_WITH_ARROWS = 50
+_DARKEST = 0.6  # so that black stays readable
+_WALL, _HAZARDS, _PLAIN = "4A4A4A", "XHC", ".F"
+_KEY_STEPS = 24
+
+
+@dataclass(frozen=True)
+class GridContent:
+    """`levels` shade the cells, and NaN leaves one white. `crossed` states are marked as wrong."""
+
+    text: Callable[[int], Cell] | None = None
+    actions: Callable[[int], Sequence[int]] | None = None
+    levels: Array | None = None
+    colour: str = BLUE
+    from_zero: bool = False
+    crossed: Array | None = None
+    notes: Sequence[Line] = ()
+
+
+def grid_scene(core: Core, content: GridContent) -> Scene:
+    rows, side = map_of(core), max(len(map_of(core)), len(map_of(core)[0]))
+    require_within("shapes", len(rows) * len(rows[0]), f"a grid of {counted(len(rows) * len(rows[0]), 'cell')}")
+    has_text = side <= _MOST_WITH_TEXT
+    texts = [content.text(s) if content.text and has_text else None for s in range(len(core.states))]
+    extents = [extent_of((text,), 9) for text in texts if text is not None]
+    too_wide = any(extent.real > _WIDEST_CELL for extent in extents)
+    if too_wide:
+        texts, extents = [None] * len(texts), []
+    width = max([_CELL, *(extent.real + 0.25 for extent in extents)]) if has_text else 0.6
+    height = max(_CELL + 0.15 * any(extent.imag > 0.4 for extent in extents), min(width, 1.5)) if has_text else 0.6
+    strengths, scale = _strengths(content, len(core.states))
+    actions = content.actions if side <= _MOST_WITH_ARROWS else None
+
+    def cell(i: int, j: int, fill: str) -> Box:
+        return Box(complex(j * width, -i * height), width, height, fill, GREY if actions or has_text else None, 0.4)
+
+    shapes: list[Shape] = [cell(i, j, _WALL) for i, row in enumerate(rows) for j, c in enumerate(row) if c == WALL]
+    for state, (i, j, letter) in enumerate(cells_of(core)):
+        box, chosen = cell(i, j, shade(content.colour, strengths[state])), actions(state) if actions else []
+        is_crossed = content.crossed is not None and bool(content.crossed[state])
+        shapes += [box, *_marks(box, letter if has_text else ".", bool(core.is_terminal[state]), is_crossed)]
+        is_shared = texts[state] is not None and len(chosen) > 0
+        if texts[state] is not None:
+            shapes.append(Label(box.at + 0.28j * height * is_shared, (texts[state],)))
+        shapes += _arrows(core, chosen, box.at - 0.17j * height * is_shared, height * (0.28 if is_shared else 0.38))
+    frame = Box(
+        complex((len(rows[0]) - 1) * width, (1 - len(rows)) * height) / 2,
+        len(rows[0]) * width,
+        len(rows) * height,
+        weight=0.9,
+    )
+    key = _colour_key(frame, content.colour, *scale) if scale and not extents else []
+    return Scene([*shapes, frame, *key]).captioned(
+        *content.notes, *[("the values are too long to write in",)] * too_wide
+    )
+
+
+def _strengths(content: GridContent, size: int) -> tuple[Array, tuple[float, float] | None]:
+    """How dark each cell is, and the levels of the lightest and the darkest."""
+    levels = np.full(size, np.nan) if content.levels is None else content.levels
+    finite = levels[np.isfinite(levels)]
+    low, high = (0 if content.from_zero else finite.min(), finite.max()) if len(finite) else (0, 0)
+    if low == high:
+        return np.zeros(size), None
+    return _DARKEST * np.nan_to_num((levels - low) / (high - low), posinf=1, neginf=0), (low, high)
+
+
+def _marks(box: Box, letter: str, is_terminal: bool, is_crossed: bool) -> list[Shape]:
+    corner, shapes = box.at + complex(-box.width, -box.height) / 2, list[Shape]()
+    if is_terminal or letter in _HAZARDS:
+        looks = (VERMILLION, 1.5) if letter in _HAZARDS else (INK, 0.6)
+        shapes.append(Box(box.at, box.width - 0.13, box.height - 0.13, None, *looks))
+    if letter not in _PLAIN:
+        shapes.append(Label(corner + 0.21 + 0.22j, (letter.replace("-", "−"),), 7))
+    if is_crossed:
+        centre, arm = corner + box.width - 0.16 * box.height + 0.16j * box.height, 0.055 * box.height
+        shapes.append(Box(centre, 4 * arm, 4 * arm, INK, None, is_round=True))
+        shapes += [Stroke([centre - arm * way, centre + arm * way], WHITE, 0.9) for way in (0.8 + 0.8j, 0.8 - 0.8j)]
+    return shapes
+
+
+def _arrows(core: Core, actions: Sequence[int], centre: complex, reach: float) -> list[Shape]:
+    names = list(map(core.actions.name, actions))
+    if not has_compass(core):
+        return [Label(centre, (short_name(", ".join(names)),), 7)] if names else []
+    shapes: list[Shape] = []
+    for down, right in map(MOVES.__getitem__, names):
+        way = complex(right, -down) * reach
+        tail = centre - 0.8 * way * (len(names) == 1)
+        ring = Box(centre, 0.8 * reach, 0.8 * reach, weight=0.9, is_round=True)
+        shapes.append(
+            Stroke([tail, centre + way * (0.8 if len(names) == 1 else 1)], weight=0.9, has_head=True) if way else ring
+        )
+    return shapes
+
+
+def _colour_key(frame: Box, colour: str, low: float, high: float) -> list[Shape]:
+    unit = max(1, frame.width / 10)  # a wide scene will shrink
+    bar = Box(frame.at + frame.width / 2 + 0.5 * unit, 0.3 * unit, frame.height, weight=0.4)
+    steps = (np.arange(_KEY_STEPS) + 0.5) / _KEY_STEPS
+    bands = [
+        Box(bar.at + 1j * (x - 0.5) * bar.height, bar.width, bar.height / _KEY_STEPS, shade(colour, _DARKEST * x), None)
+        for x in steps
+    ]
+    ends = ((bar.at + bar.width + 1j * way * (bar.height / 2 - 0.15 * unit), x) for way, x in ((-1, low), (1, high)))
+    return [*bands, bar, *(Label(at, (Decimal(f"{x:.3g}"),), round(8 * unit), side=1) for at, x in ends)]

@@ -1,0 +1,209 @@
+"""Which pictures each kind of thing has. The first is the one that it gets by default."""
+
+import inspect
+from collections.abc import Callable
+from functools import partial, singledispatch
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from mdpsym.algebra.domain import Interval
+from mdpsym.algebra.expressions import to_expression
+from mdpsym.algebra.rational_function import RationalFunction
+from mdpsym.algebra.segments import Array
+from mdpsym.errors import InvalidInput, suggestion
+from mdpsym.model.choices import ByState, Choices
+from mdpsym.model.core import Core
+from mdpsym.model.mdp import MDP, core_of
+from mdpsym.model.policies import read_policy
+from mdpsym.render.documents import caption, value_column
+from mdpsym.render.pictures.charts import Chart
+from mdpsym.render.pictures.curves import (
+    formula_chart,
+    iterate_chart,
+    levels_of,
+    region_chart,
+    state_chart,
+    value_chart,
+    value_symbols,
+)
+from mdpsym.render.pictures.graphs import graph_scene
+from mdpsym.render.pictures.grids import GridContent, grid_scene
+from mdpsym.render.pictures.policy_maps import policy_map
+from mdpsym.render.pictures.shapes import Scene, short_decimal, short_name
+from mdpsym.render.styles import require_among
+from mdpsym.render.tables import Cell, Line, is_long
+from mdpsym.render.written import applied
+from mdpsym.solvers.average import AverageReward
+from mdpsym.solvers.iterates import Iterate
+from mdpsym.solvers.markov import MarkovChain
+from mdpsym.solvers.policy_regions import Region, Regions
+from mdpsym.solvers.results import ActionValues, Evaluation, Solution, StateValues
+from mdpsym.solvers.trajectories import Trajectory
+
+Picture = Scene | Chart
+Kinds = dict[str, Callable[..., Picture]]  # each takes the options of its kind
+
+_MOST_TERMS_IN_A_CELL = 6
+_MOST_STATES_WITH_VALUES = 12
+
+
+def picture_of(thing: Any, kind: str | None, options: dict[str, Any]) -> Picture:
+    kinds = kinds_of(thing)
+    require_among(f"for this {type(thing).__name__}, kind", kind, [None, *kinds])
+    kind = kind or next(iter(kinds))
+    known = inspect.signature(kinds[kind]).parameters
+    for name in options.keys() - known.keys():
+        hint = suggestion(name, known) or (f"; its options are {', '.join(known)}" if known else "")
+        raise InvalidInput(f'this picture, of kind "{kind}", has no option {name!r}{hint}')
+    return kinds[kind](**options)
+
+
+@singledispatch
+def kinds_of(thing: Any) -> Kinds:
+    raise InvalidInput(f"cannot draw a {type(thing).__name__}; pass a model, a result, or a formula in one symbol")
+
+
+@kinds_of.register(str)
+@kinds_of.register(sp.Expr)
+def _(formula: Any) -> Kinds:
+    return {"curves": partial(formula_chart, to_expression(formula))}
+
+
+@kinds_of.register
+def _(mdp: MDP) -> Kinds:
+    core = core_of(mdp)
+
+    def draw(kind: str, policy: Any = None) -> Picture:
+        return _of_pairs(core, None if policy is None else read_policy(core, policy).pairs)[kind]()
+
+    return {kind: partial(draw, kind) for kind in _of_pairs(core, None)} | {"policy-map": partial(policy_map, core)}
+
+
+@kinds_of.register
+def _(choices: ByState) -> Kinds:
+    return _of_pairs(choices.core, pairs_in(choices))
+
+
+@kinds_of.register
+def _(path: Trajectory) -> Kinds:
+    return _of_pairs(path.core, np.unique(np.array([step.pair for step in path.steps], int)))
+
+
+@kinds_of.register
+def _(chain: MarkovChain) -> Kinds:
+    return _of_pairs(chain.core, chain.chain.policy.pairs, graph_first=True)
+
+
+@kinds_of.register
+def _(regions: Regions) -> Kinds:
+    return {"curves": partial(region_chart, regions)}
+
+
+@kinds_of.register
+def _(table: StateValues) -> Kinds:
+    return _of_values(table, "v", table.title)
+
+
+@kinds_of.register
+def _(table: ActionValues) -> Kinds:
+    raise InvalidInput("action values have no picture of their own; draw the result that they came from")
+
+
+@kinds_of.register
+def _(result: Evaluation) -> Kinds:
+    return _of_values(result.v, "v_pi", "Values of the policy")
+
+
+@kinds_of.register
+def _(result: Iterate) -> Kinds:
+    is_numeric = not result.solved.core.symbols and result.solved.marks is None
+    pairs = result.evaluated.pairs if result.evaluated else pairs_in(result.greedy_actions) if is_numeric else None
+    return _of_values(result.v, f"v_{result.index}", f"Iterate {result.index}", pairs)
+
+
+@kinds_of.register
+def _(result: Solution) -> Kinds:
+    within = (
+        Interval(result.lower, result.upper) if isinstance(result, Region) and result.lower != result.upper else None
+    )
+    title = "Optimal costs" if result.solved.core.minimize else "Optimal values"
+    return _of_values(result.v, "v_*", title, pairs_in(result.optimal_actions), within)
+
+
+@kinds_of.register
+def _(result: AverageReward) -> Kinds:
+    return _of_values(result.bias, "h", "Bias", None if result.optimal is None else pairs_in(result.policy))
+
+
+@kinds_of.register(list)
+@kinds_of.register(tuple)
+def _(things: Any) -> Kinds:
+    if not things or not all(isinstance(each, Iterate) for each in things):
+        raise InvalidInput("to be drawn together, the things must all be iterates or all be runs of a learner")
+    return {"curves": partial(iterate_chart, things)}
+
+
+def pairs_in(choices: ByState) -> Array:
+    if isinstance(choices, Choices):
+        return choices.pair_of_state[~choices.core.is_terminal]
+    return np.flatnonzero(choices.marked_pairs)  # type: ignore[attr-defined]
+
+
+def actions_among(core: Core, pairs: Array | None) -> Callable[[int], list[int]] | None:
+    if pairs is None:
+        return None
+    marked = np.isin(np.arange(len(core.pair_action)), pairs)
+    return lambda state: [core.pair_action[pair] for pair in core.pairs_of(state) if marked[pair]]
+
+
+def _of_pairs(core: Core, pairs: Array | None, graph_first: bool = False) -> Kinds:
+    """Of a model with only these state-action pairs, or with all."""
+
+    def grid() -> Picture:
+        text = (lambda state: short_name(core.states.name(state))) if pairs is None else None
+        return grid_scene(core, GridContent(text, actions_among(core, pairs)))
+
+    graph: Kinds = {"graph": lambda: graph_scene(core, _all_unless(core, pairs))}
+    return graph | {"grid": grid} if graph_first or not core.notes.grid else {"grid": grid} | graph
+
+
+def _of_values(
+    table: StateValues, function: str, title: str, pairs: Array | None = None, within: Interval | None = None
+) -> Kinds:
+    core, solved, symbols = table.core, table.solved, value_symbols(table.solved)
+    heading: Line = caption(title, solved, error=0)[: 1 if core.gamma.is_Symbol else 3]
+    formula_of = value_column(table, None, brief=True)[1]
+    levels = None if symbols else levels_of(solved)
+
+    def text(state: int) -> Cell:
+        if levels is not None:
+            return "none" if np.isnan(levels[state]) else short_decimal(levels[state], largest)
+        return formula_of(state)[0]
+
+    largest = 0 if levels is None else np.abs(levels[np.isfinite(levels)]).max(initial=0)
+    is_short = not any(
+        isinstance(x, RationalFunction) and is_long(x, _MOST_TERMS_IN_A_CELL) for x in solved.v[: 500 * bool(symbols)]
+    )
+    kinds: Kinds = {
+        "grid": lambda: grid_scene(core, GridContent(text, actions_among(core, pairs), levels, notes=[heading])),
+        "curves": partial(value_chart, table, function, heading, within),
+        "states": lambda: state_chart(core, levels_of(solved), heading, (applied(function, "s"),)),
+        "graph": lambda: graph_scene(core, _all_unless(core, pairs), text).captioned(heading),
+    }
+    if core.notes.grid and (is_short or len(symbols) > 1):
+        first = "grid"
+    else:
+        first = (
+            "curves"
+            if len(symbols) == 1
+            else "graph"
+            if symbols or len(core.states) <= _MOST_STATES_WITH_VALUES
+            else "states"
+        )
+    return {first: kinds[first]} | kinds
+
+
+def _all_unless(core: Core, pairs: Array | None) -> Array:
+    return np.arange(len(core.pair_action)) if pairs is None else pairs

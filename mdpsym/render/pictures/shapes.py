@@ -1,0 +1,171 @@
+"""A scene: shapes at fixed places, in centimetres, with y upwards. A place is a complex number."""
+
+from __future__ import annotations
+
+import cmath
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from mdpsym.algebra.segments import Array
+from mdpsym.errors import shortened
+from mdpsym.render.tables import Decimal, Line, Names
+from mdpsym.render.tex_formulas import cell_tex
+from mdpsym.render.tex_widths import width_of
+
+CM_PER_POINT = 2.54 / 72
+INK, GREY, FAINT, WHITE = "1A1A1A", "707070", "C8C8C8", "FFFFFF"
+# Okabe and Ito's colours, which colour-blind readers can tell apart. Dashes and letters do the same in grey.
+COLOURS = BLUE, VERMILLION, *_ = "0072B2", "D55E00", "009E73", "000000", "CC79A7", "E69F00"
+DASHES = (), (5, 2), (1, 1.6), (6, 2, 1, 2), (9, 3), (3, 1.5, 1, 1.5, 1, 1.5)  # on and off, in points
+_HEAD = 0.17
+_MARGIN = 0.08
+_LONGEST_NAME = 28
+
+
+@dataclass(frozen=True)
+class Box:
+    at: complex
+    width: float
+    height: float
+    fill: str | None = None
+    stroke: str | None = INK
+    weight: float = 0.6  # in points
+    is_round: bool = False
+
+    def outline(self) -> Array:
+        corners = np.array([1 + 1j, -1 + 1j, -1 - 1j, 1 - 1j])
+        radius = self.is_round * min(self.width, self.height) / 2
+        centres = self.at + corners.real * (self.width / 2 - radius) + 1j * corners.imag * (self.height / 2 - radius)
+        turns = np.arange(4)[:, None] + np.linspace(0, 1, 12 if radius else 1)
+        return np.ravel(centres[:, None] + radius * np.exp(0.5j * np.pi * turns))
+
+    def distance(self, places: Array) -> Array:
+        """From the outline of a round box; negative inside."""
+        radius, offset = min(self.width, self.height) / 2, places - self.at
+        x = np.maximum(np.abs(offset.real) - (self.width / 2 - radius), 0)
+        return np.asarray(np.hypot(x, np.maximum(np.abs(offset.imag) - (self.height / 2 - radius), 0)) - radius)
+
+
+@dataclass(frozen=True)
+class Stroke:
+    """Straight from place to place, or if `is_curve` a cubic Bézier curve with these four control points."""
+
+    places: Sequence[complex]
+    colour: str = INK
+    weight: float = 0.6
+    dashes: tuple[float, ...] = ()
+    has_head: bool = False
+    is_curve: bool = False
+
+    def outline(self) -> Array:
+        if not self.is_curve:
+            return np.array(self.places, complex)
+        t, (a, b, c, d) = np.linspace(0, 1, 25), self.places
+        return np.asarray(a * (1 - t) ** 3 + 3 * b * t * (1 - t) ** 2 + 3 * c * t**2 * (1 - t) + d * t**3)
+
+    def shaft_and_head(self) -> tuple[Array, Array]:
+        """The line stops inside the head, so that it does not blunt the tip."""
+        line = self.outline()
+        if not self.has_head:
+            return line, line[:0]
+        size, tip = min(_HEAD, abs(line[-1] - line[0]) / 2 + _HEAD * self.is_curve), line[-1]
+        shaft = line[: max(1, int(np.flatnonzero(np.abs(line - tip) > size).max(initial=0)) + 1)]
+        back = (shaft[-1] - tip) / abs(shaft[-1] - tip) * size
+        return np.append(shaft, tip + 0.6 * back), tip + back * np.array([0, 1 + 0.4j, 0.72, 1 - 0.4j])
+
+
+@dataclass(frozen=True)
+class Label:
+    """`side` is -1 if the text ends at its place, 0 if it is centred there, and 1 if it starts there."""
+
+    at: complex
+    words: Line
+    size: float = 9  # in points
+    side: int = 0
+    angle: float = 0
+    colour: str = INK
+
+    @cached_property
+    def extent(self) -> complex:
+        return extent_of(self.words, self.size)
+
+    def outline(self) -> Array:
+        x, y = self.extent.real / 2, self.extent.imag / 2
+        corners = self.side * x + np.array([x + 1j * y, -x + 1j * y, -x - 1j * y, x - 1j * y])
+        return np.asarray(self.at + corners * cmath.rect(1, math.radians(self.angle)))
+
+
+Shape = Box | Stroke | Label
+
+
+@dataclass(frozen=True)
+class Scene:
+    """Boxes are drawn first, then strokes, then labels."""
+
+    shapes: Sequence[Shape]
+
+    def __iter__(self) -> Iterator[Shape]:
+        return iter(sorted(self.shapes, key=lambda shape: (Box, Stroke, Label).index(type(shape))))
+
+    @cached_property
+    def corners(self) -> tuple[complex, complex]:
+        """The lower left and the upper right."""
+        places = np.concatenate([shape.outline() for shape in self.shapes])
+        x, y, margin = places.real, places.imag, _MARGIN * (1 + 1j)
+        return complex(x.min(), y.min()) - margin, complex(x.max(), y.max()) + margin
+
+    @property
+    def size(self) -> complex:
+        return self.corners[1] - self.corners[0]
+
+    def scale_to_fit(self, width: float, height: float) -> float:
+        return min(1, width / self.size.real, height / self.size.imag)
+
+    def captioned(self, *lines: Line) -> Scene:
+        low, high = self.corners
+        centre = complex((low.real + high.real) / 2, low.imag)
+        size = max(8, round(self.size.real / 2))  # a wide scene will shrink
+        notes = [
+            Label(centre - 1.4j * (i + 0.7) * size * CM_PER_POINT, line, size, colour=GREY)
+            for i, line in enumerate(lines)
+        ]
+        return Scene([*self.shapes, *notes])
+
+
+def line_tex(words: Line) -> str:
+    return "".join(map(cell_tex, words))
+
+
+def extent_of(words: Line, size: float) -> complex:
+    tex = line_tex(words)
+    is_tall = r"\frac" in tex
+    widening = 1.12 if size < 9 else 1.03  # TeX's small sizes are wider in proportion
+    return (
+        complex(
+            width_of(tex) * widening * (0.85 if is_tall and tex.startswith((r"\frac", r"-\frac")) else 1),
+            1.5 if is_tall else 1.1,
+        )
+        * size
+        * CM_PER_POINT
+    )
+
+
+def short_name(label: str) -> Names:
+    return Names((shortened(label, _LONGEST_NAME),))
+
+
+def short_decimal(value: float, largest: float) -> Decimal:
+    """With the places that give the largest of its neighbours three digits; a whole number has none."""
+    if not 1e-2 <= largest < 1e5 or not math.isfinite(value):
+        return Decimal(f"{value:.2g}")
+    places = 0 if value == round(value) else max(0, 2 - math.floor(math.log10(largest)))
+    return Decimal(f"{round(value, places) + 0:.{places}f}")
+
+
+def shade(colour: str, strength: float) -> str:
+    """From white at 0 to the colour at 1; darker all the way, so that it also reads in grey."""
+    return "".join(f"{round(255 + (channel - 255) * strength):02X}" for channel in bytes.fromhex(colour))

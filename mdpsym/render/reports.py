@@ -1,0 +1,98 @@
+"""A whole document on one model: what it is, its picture, the worked solution, and a picture of the answer."""
+
+from collections.abc import Iterator
+from os import PathLike
+from typing import Any
+
+import numpy as np
+
+from mdpsym.errors import InvalidInput
+from mdpsym.io.disk import at_file, write_whole
+from mdpsym.model.core import Core
+from mdpsym.model.mdp import MDP, core_of
+from mdpsym.render.all_views import blocks_of
+from mdpsym.render.html_pages import html_page
+from mdpsym.render.layouts import wide_blocks
+from mdpsym.render.pictures.charts import scene_of
+from mdpsym.render.pictures.curves import value_symbols
+from mdpsym.render.pictures.graphs import is_readable
+from mdpsym.render.pictures.kinds import picture_of
+from mdpsym.render.pictures.shapes import Scene
+from mdpsym.render.styles import Style
+from mdpsym.render.tables import Block, Heading, Table
+from mdpsym.render.tex_pages import PAGE_WIDTH, tex_page
+from mdpsym.render.typesetting import Part, Typesetter
+from mdpsym.render.worked import WorkedSolution, worked_solution
+from mdpsym.render.written import between
+from mdpsym.solvers.policy_regions import Regions
+
+_MOST_ROWS = 120  # of one table, unless the report is to be full
+_MOST_DRAWN_STATES = 900
+_MOST_WIDE_ACTIONS = 6
+
+
+def report(
+    mdp: MDP,
+    path: str | PathLike[str],
+    policy: Any = None,
+    *,
+    title: str | None = None,
+    full: bool = False,
+    **options: Any,
+) -> None:
+    """Write a `.tex` file for pdflatex, or one `.html` file that needs no network.
+
+    It works out the values of the policy, or without one the optimal values. Long tables and formulas are cut short
+    unless `full` is set. The options are `numbers`, `digits`, `notation` and `width`, as in `latex`.
+    """
+    core, style = core_of(mdp), Style.read({"width": PAGE_WIDTH, **options})
+    with at_file(path) as file:
+        is_tex = file.suffix.lower() == ".tex"
+        if not is_tex and file.suffix.lower() not in (".html", ".htm"):
+            raise InvalidInput("a report's name must end in .tex or .html")
+        file.parent.stat()  # before the work, not after it
+    worked = worked_solution(mdp, policy)
+    typesetter, parts = Typesetter(style, symbols=core.symbols), list[Part | Scene]()
+    for item in _contents(mdp, worked, brief=not full):
+        if isinstance(item, Scene):
+            parts.append(item)
+        else:
+            typesetter.brief = not full and isinstance(item, Table) and item.size > _MOST_ROWS
+            parts += typesetter.parts([item])
+    subject = "The values of a policy" if policy is not None else "Optimal values" if core.has_choices else "Values"
+    heading = subject if title is None else str(title), core.notes.source or ""
+    page = tex_page(*heading, parts, style.width) if is_tex else html_page(*heading, parts)
+    with at_file(path) as file:
+        write_whole(file, page.encode())
+
+
+def _contents(mdp: MDP, worked: WorkedSolution, brief: bool) -> Iterator[Block | Scene]:
+    core = core_of(mdp)
+    is_compact = (
+        core.notes.grid and len(core.actions) <= _MOST_WIDE_ACTIONS and len(core.next_state) == len(core.pair_action)
+    )
+    summary, *tables = wide_blocks(mdp) if is_compact and len(core.states) <= _MOST_ROWS else blocks_of(mdp, brief)
+    assert isinstance(summary, tuple)
+    ranges = [
+        part
+        for name, symbol in sorted(core.symbols.items())
+        for part in (", ", between(core.domain[name].lower, symbol, core.domain[name].upper))
+    ]
+    yield Heading(("The model",))
+    yield *summary, ".", *([" The symbols range over ", *ranges[1:], "."] if ranges else [])
+    is_drawn = len(core.states) <= _MOST_DRAWN_STATES
+    if is_drawn and (core.notes.grid or is_readable(core, np.arange(len(core.pair_action)))):
+        yield scene_of(picture_of(mdp, None, {}))
+    yield from tables
+    yield from blocks_of(worked, brief)
+    if is_drawn and (answer := _answer(core, mdp, worked.result)):
+        yield Heading(("The answer in a picture",))
+        yield answer
+
+
+def _answer(core: Core, mdp: MDP, result: Any) -> Scene | None:
+    if result is None:
+        return scene_of(picture_of(mdp, "policy-map", {})) if len(core.value_symbols) == 2 else None
+    if isinstance(result, Regions) or core.notes.grid or len(value_symbols(result.solved)) < 2:
+        return scene_of(picture_of(result, None, {}))
+    return None

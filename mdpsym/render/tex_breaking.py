@@ -1,0 +1,174 @@
+"""Breaking a long formula or sentence into lines: between terms if it can, and inside brackets only if it must."""
+
+import re
+import textwrap
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from mdpsym.render.tex_widths import Atom, atoms_of, table_cells, total_width, width_of, words_width
+
+INDENT = 1.3  # em, for the \quad that opens a later line
+_BRACKETS = 6  # em, for the brackets, signs and small factors that cling to a piece
+_SMALL_FACTOR = 4
+
+
+class _Piece(NamedTuple):
+    tex: str
+    width: float
+    opener: str | None  # what a line that starts with this piece opens with; None if none may
+
+
+def broken(atoms: list[Atom], room: float, cut_numbers: bool = True) -> list[str]:
+    """With `cut_numbers`, a number longer than a line is written as a sum of multiples of powers of ten."""
+    if total_width(atoms) <= room:
+        return [_tex(atoms)]
+    lines, used = [""], 0.0
+    for tex, width, opener in _unbreakable(_Opener(room - INDENT, cut_numbers).pieces(atoms)):
+        if used and used + width > room:
+            lines.append((opener or "") + tex.lstrip())
+            used = INDENT + width + (1.2 if opener == r"\times " else 0)
+        else:
+            lines[-1], used = lines[-1] + tex, used + width
+    return [_tidied(line) for line in lines]
+
+
+def stacked(lines: list[str]) -> str:
+    if len(lines) == 1:
+        return lines[0]
+    return "\\begin{aligned}\n& " + " \\\\\n&\\quad ".join(lines) + "\n\\end{aligned}"
+
+
+def _unbreakable(pieces: Iterator[_Piece]) -> Iterator[_Piece]:
+    held = next(pieces)
+    for piece in pieces:
+        if piece.opener is None:
+            held = _Piece(held.tex + piece.tex, held.width + piece.width, held.opener)
+        else:
+            yield held
+            held = piece
+    yield held
+
+
+class _Opener:
+    """Takes apart whatever is too wide for a line."""
+
+    def __init__(self, room: float, cut_numbers: bool) -> None:
+        self.room, self.cut_numbers = room, cut_numbers
+        self.widest = max(room - _BRACKETS, room / 2)
+
+    def pieces(self, atoms: list[Atom], opener: str | None = "") -> Iterator[_Piece]:
+        for term in _terms(atoms):
+            has_words = any(atom.kind == "words" and atom.width > _SMALL_FACTOR * 2 for atom in term)
+            if (width := total_width(term)) <= self.widest + 2 and not has_words:
+                yield _Piece(_tex(term), width, opener)
+            else:
+                yield from self._factors(term, opener)
+            opener = ""
+
+    def _factors(self, term: list[Atom], opener: str | None) -> Iterator[_Piece]:
+        before, run = None, 0.0
+        for i, atom in enumerate(term):
+            is_factor = before and before.kind not in ("operator", "relation") and before.tex not in ("-", r"\cdot")
+            if before and (before.kind == "words" or atom.kind == "words"):
+                is_gap = before.tex.endswith(" }") or (run > _SMALL_FACTOR and not re.match(r".*\{[.,:;)]", atom.tex))
+                opener = "" if is_gap and before.kind == "words" and atom.tex != ")" else None
+            elif before and atom.width:
+                is_large = atom.width > _SMALL_FACTOR and run > _SMALL_FACTOR
+                opener = r"\times " if is_factor and (is_large or run > self.widest - 2) else None
+            elif before:
+                opener = None
+            run = atom.width + (run if opener is None else 0)
+            yield from self._opened(atom, opener, is_last=i == len(term) - 1)
+            before = atom if atom.width else before
+
+    def _opened(self, atom: Atom, opener: str | None, is_last: bool) -> Iterator[_Piece]:
+        if atom.kind == "words" and not atom.scripts:
+            yield from self._words(atom, opener)
+        elif atom.width <= self.widest:
+            yield _Piece(atom.tex, atom.width, opener)
+        elif atom.kind == "bracket":
+            yield from self._enclosed(atom.parts[0], opener, atom.opening, atom.closing + atom.scripts)
+        elif atom.kind == "root":
+            yield from self._enclosed(atom.parts[0], opener, "(", ")^{1/2}")
+        elif atom.kind == "fraction":
+            yield from self._fraction(*atom.parts, opener, is_last)
+        elif atom.kind == "number" and self.cut_numbers and atom.tex.isdigit():
+            yield from self._enclosed(self._cut(atom.tex), opener, "(", ")")
+        elif atom.tex.startswith(r"\begin{cases}"):
+            yield _Piece(self._cases(atom.tex), self.widest, opener)
+        else:
+            yield _Piece(atom.tex, atom.width, opener)
+
+    def _enclosed(self, atoms: list[Atom], opener: str | None, left: str, right: str) -> Iterator[_Piece]:
+        r"""\left and \right cannot be on different lines."""
+        size = "Big" if any("frac" in atom.tex for atom in atoms) else "big"
+        yield _Piece(rf"\{size}l{left}", 0.7, opener)
+        yield from self.pieces(atoms, None)
+        yield _Piece(rf"\{size}r{right}", 0.7 + 0.4 * len(right.partition("^")[2].strip("{}")), None)
+
+    def _fraction(self, top: list[Atom], bottom: list[Atom], opener: str | None, is_last: bool) -> Iterator[_Piece]:
+        if total_width(bottom) <= self.widest / 2:
+            is_product = len(list(_terms(top))) == 1 and top[-1].kind == "bracket"
+            small = top[:-1] if is_product and total_width(top[:-1]) <= self.widest / 2 else []
+            front = rf"\frac{{{_tex(small).strip() or 1}}}{{{_tex(bottom)}}} "
+            yield _Piece(front, width_of(front), opener)
+            yield from self._side(top[len(small) :], "" if total_width(bottom) > _SMALL_FACTOR else None)
+            return
+        yield from self._side(top, opener)
+        if is_last:
+            yield _Piece(r" \big/ ", 0.7, "")
+            yield from self._side(bottom, None)
+        else:  # a factor follows, which a slash would seem to divide by too
+            yield from self._enclosed(bottom, r"\times ", "(", ")^{-1}")
+
+    def _side(self, atoms: list[Atom], opener: str | None) -> Iterator[_Piece]:
+        if len(atoms) == 1 and atoms[0].kind in ("bracket", "number"):
+            return self._opened(atoms[0], opener, is_last=True)
+        return self._enclosed(atoms, opener, "(", ")")
+
+    def _words(self, atom: Atom, opener: str | None) -> Iterator[_Piece]:
+        command, _, text = atom.tex[:-1].partition("{")
+        scale = atom.width / (words_width(text) or 1)
+        for word in re.findall(r" *[^ ]+ *| +", text):
+            most = max(1, int(len(word) * self.widest / 2 / words_width(word)))
+            is_long = words_width(word) > self.widest
+            for part in textwrap.wrap(word, most, drop_whitespace=False) if is_long else [word]:
+                yield _Piece(f"{command}{{{part}}}", scale * words_width(part), opener)
+                opener = ""
+
+    def _cut(self, digits: str) -> list[Atom]:
+        size = max(1, int(2 * (self.widest - 4)))
+        ends = range(len(digits) % size or size, len(digits) + 1, size)
+        parts = ((digits[max(0, end - size) : end].lstrip("0"), len(digits) - end) for end in ends)
+        return atoms_of(" + ".join(rf"{part} \cdot 10^{{{k}}}" if k else part for part, k in parts if part))
+
+    def _cases(self, tex: str) -> str:
+        rows = table_cells(tex)
+        conditions = [broken(atoms_of(where), self.room / 2, self.cut_numbers) for _, where in rows]
+        room = self.room - 3 - max(width_of(line) + INDENT for lines in conditions for line in lines)
+        values = [broken(atoms_of(value), room, self.cut_numbers) for value, _ in rows]
+        body = r" \\[1ex] ".join(f"{stacked(a)} & {stacked(b)}" for a, b in zip(values, conditions, strict=True))
+        return rf"\begin{{cases}} {body} \end{{cases}}"
+
+
+def _terms(atoms: list[Atom]) -> Iterator[list[Atom]]:
+    """A line may break before a sign or a relation, and after a comma."""
+    start = 0
+    for i, atom in enumerate(atoms):
+        if atom.kind in ("operator", "relation"):
+            end = i + 1 if "," in atom.tex else i
+            if end > start:
+                yield atoms[start:end]
+                start = end
+    if start < len(atoms):
+        yield atoms[start:]
+
+
+def _tex(atoms: list[Atom]) -> str:
+    return "".join(atom.tex for atom in atoms)
+
+
+def _tidied(line: str) -> str:
+    """Words that stayed on one line share one \\text again; and a leading sign keeps its spacing as an operator."""
+    line = re.sub(r"(\\text(?:bf)?)\{[^{}]*\}(?:\1\{[^{}]*\})+", lambda run: run[0].replace(f"}}{run[1]}{{", ""), line)
+    return re.sub(r"^(?=[-+] |\\times )", "{} ", line.removesuffix("\\ "))

@@ -1,0 +1,42 @@
+"""Users' words and labels as LaTeX. They stay text, whatever characters they hold."""
+
+import re
+import unicodedata
+
+from mdpsym.algebra.symbols import GREEK
+from mdpsym.render.text_formulas import printable
+
+COMMANDS = {name: "o" if name == "omicron" else "\\" + name for name in GREEK}
+# These are set as mathematics, outside \text, where LaTeX and MathJax agree on them.
+_SPECIAL = {c: "\\" + c for c in "#$%&_{}"} | {"\\": r"\backslash ", "^": r"{}^{\wedge}", "~": r"{\sim}"}
+_SPECIAL |= {c: f"{{{c}}}" for c in "<>|"} | {GREEK[name]: f"{command} " for name, command in COMMANDS.items()}
+_SPECIAL |= {'"': "{}''", "−": "{-}"}
+_SIGNS = {"↑": "uparrow", "→": "rightarrow", "↓": "downarrow", "←": "leftarrow", "○": "circ", "≈": "approx"}
+_SIGNS |= {"≤": "leq", "≥": "geq", "≠": "neq", "∞": "infty", "×": "times", "·": "cdot", "…": "ldots", "±": "pm"}
+_SPECIAL |= {sign: f"{{\\{command}}}" for sign, command in _SIGNS.items()}
+# The empty matches keep TeX from joining -- into a dash, or !` into ¡.
+_PIECES = re.compile("([" + re.escape("".join(_SPECIAL)) + "])|(?<=-)(?=-)|(?<=[!?`])(?=`)|(?<=')(?=')|(?<=,)(?=,)")
+_ITEM = r"-?[0-9]+(?:\.[0-9]+)?|'[^'\\]*'|True|False|None"
+
+
+def runs_of(text: str) -> list[tuple[str, bool]]:
+    """Plain words, and between them the LaTeX of each special character, which is marked True."""
+    pieces = _PIECES.split(printable(unicodedata.normalize("NFC", text)))
+    return [(_SPECIAL.get(piece, piece), piece in _SPECIAL) for piece in pieces if piece]
+
+
+def words_tex(text: str, command: str = "text") -> str:
+    """Any text, for use in mathematics."""
+    return "".join(run if is_math else rf"\{command}{{{run}}}" for run, is_math in runs_of(text)) or "{}"
+
+
+def label_tex(label: str) -> str:
+    """s1 as s_{1}; numbers, letters and tuples of them as mathematics; anything else as text."""
+    if indexed := re.fullmatch(r"([A-Za-z])_?([0-9]+)", label):
+        return f"{indexed[1]}_{{{indexed[2]}}}"
+    item = r"(?:-?[0-9]+|[A-Za-z]'?)"
+    if re.fullmatch(rf"{item}(, {item})*|\({item}(, {item})*,?\)", label):
+        return label
+    if re.fullmatch(rf"\((?:{_ITEM})(?:, (?:{_ITEM}))+\)", label):
+        return "(" + ", ".join(label_tex(part.strip("'")) for part in re.findall(_ITEM, label)) + ")"
+    return words_tex(label)

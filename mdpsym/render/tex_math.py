@@ -1,0 +1,78 @@
+"""Typeset parts as one formula, for mathematics mode with amsmath, or for MathJax."""
+
+import re
+from collections.abc import Sequence
+
+from mdpsym.render.tex_breaking import broken
+from mdpsym.render.tex_labels import words_tex
+from mdpsym.render.tex_widths import atoms_of
+from mdpsym.render.typesetting import Aligned, Formula, Lattice, Paragraph, Part, Tabular
+
+_SMALL_FRACTION = re.compile(r"\\frac\{[0-9]{1,2}\}\{[0-9]{1,2}\}")
+_WALL = r"\rule{0.9em}{0.9em}"
+
+
+def math_source(parts: Sequence[Part], room: float) -> str:
+    sources = [_source(part, room) for part in parts]
+    if len(sources) == 1 and not (isinstance(parts[0], Paragraph) and "\n" in sources[0]):
+        return sources[0]
+    gaps = ("2ex" if isinstance(part, Paragraph) and part.is_heading else "1ex" for part in parts[1:])
+    body = sources[0] + "".join(f" \\\\[{gap}]\n{source}" for gap, source in zip(gaps, sources[1:], strict=True))
+    return "\\begin{array}{l}\n" + body + "\n\\end{array}"
+
+
+def is_tall(tex: str) -> bool:
+    """Whether it has a fraction that would be hard to read at the size of a line of text."""
+    return r"\frac" in _SMALL_FRACTION.sub("", tex)
+
+
+def displayed(tex: str) -> str:
+    return rf"\displaystyle {tex}" if is_tall(tex) else tex
+
+
+def aligned_lines(part: Aligned) -> str:
+    return " \\\\\n".join(f"{left} &{right}".strip() for left, right in part.lines)
+
+
+def table_lines(rows: list[list[list[str]]], wrap: str = "{}") -> list[str]:
+    """Each with its line end, which leaves room for fractions."""
+    lines = [line for row in rows for line in row]
+    sources = [" & ".join(wrap.format(displayed(cell)) if cell else "" for cell in line) for line in lines]
+    ends = []
+    for i in range(len(lines)):
+        near = " ".join(sources[i : i + 2])
+        ends.append(r" \\[2ex]" if r"\displaystyle" in near else r" \\[0.5ex]" if r"\frac" in near else r" \\")
+    return [source + end for source, end in zip(sources, ends, strict=True)]
+
+
+def _source(part: Part, room: float) -> str:
+    if isinstance(part, Paragraph):
+        command = "textbf" if part.is_heading else "text"
+        tex = "".join(piece.tex if isinstance(piece, Formula) else words_tex(piece, command) for piece in part.parts)
+        return " \\\\\n".join(map(displayed, broken(atoms_of(tex), room)))
+    if isinstance(part, Aligned):
+        return "\\begin{aligned}\n" + aligned_lines(part) + "\n\\end{aligned}"
+    return _tabular(part) if isinstance(part, Tabular) else lattice_source(part)
+
+
+def _tabular(table: Tabular) -> str:
+    header, body = [" & ".join(line) + r" \\" for line in table.header], table_lines(table.rows)
+    if header:
+        header[-1] += r" \hline"
+    if header and body and r"\frac" in body[0]:  # a strut keeps the fraction clear of the rule
+        body[0] = rf"\rule{{0pt}}{{{4 if 'displaystyle' in body[0] else 2.6}ex}}" + body[0]
+    if body:
+        body[-1] = body[-1].rpartition(r" \\")[0]
+    return "\n".join([rf"\begin{{array}}{{{table.alignment}}}", *header, *body, r"\end{array}"])
+
+
+def lattice_source(grid: Lattice) -> str:
+    def source(cell: list[str] | None) -> str:
+        if cell is None or len(cell) == 1:
+            return _WALL if cell is None else displayed(cell[0])
+        return r"\begin{array}{c}" + r" \\ ".join(map(displayed, cell)) + r"\end{array}"
+
+    rows = [" & ".join(map(source, row)) for row in grid.rows]
+    struts = (r"\rule[-2.8ex]{0pt}{7ex}" if r"\displaystyle" in row else "" for row in rows)
+    lines = [rf"{strut}{row} \\ \hline" for strut, row in zip(struts, rows, strict=True)]
+    return "\n".join([rf"\begin{{array}}{{|{'c|' * len(grid.rows[0])}}} \hline", *lines, r"\end{array}"])

@@ -1,0 +1,59 @@
+"""Typeset parts for the body of a LaTeX document, where they can run on across pages."""
+
+from collections.abc import Iterable
+
+from mdpsym.render.tex_breaking import broken
+from mdpsym.render.tex_labels import runs_of
+from mdpsym.render.tex_math import aligned_lines, lattice_source, table_lines
+from mdpsym.render.tex_widths import atoms_of, words_width
+from mdpsym.render.typesetting import Aligned, Formula, Paragraph, Part, Tabular
+
+_MOST_UNBROKEN_ROWS = 12
+
+
+def text_source(parts: Iterable[Part], room: float) -> str:
+    """It needs amsmath, booktabs and longtable."""
+    source = ""
+    for part in parts:
+        if isinstance(part, Paragraph):
+            words = sentence_source(part.parts, room)
+            source += f"\n\n\\subsection*{{{words}}}" if part.is_heading else f"\n\n\\noindent {words}"
+        elif isinstance(part, Aligned):
+            source += (
+                "\n\\begingroup\\allowdisplaybreaks\n\\begin{align*}\n"
+                + aligned_lines(part)
+                + "\n\\end{align*}\n\\endgroup"
+            )
+        else:
+            source += "\n" + (_table(part) if isinstance(part, Tabular) else f"\\[{lattice_source(part)}\\]")
+    return source.strip()
+
+
+def sentence_source(parts: Iterable[str | Formula], room: float) -> str:
+    """TeX breaks the lines; what it could not break is cut into pieces for it."""
+
+    def formula(tex: str) -> str:
+        return r"\allowbreak ".join(f"${line}$" for line in broken(atoms_of(tex), room * 0.6))
+
+    def words(run: str) -> str:
+        spelled = (r"\allowbreak ".join(w) if words_width(w) > room / 2 else w for w in run.split(" "))
+        return " ".join(spelled)
+
+    return "".join(
+        formula(part.tex)
+        if isinstance(part, Formula)
+        else "{}".join(f"${run}$" if is_math else words(run) for run, is_math in runs_of(part))
+        for part in parts
+    ).replace("$$", "${}$")
+
+
+def _table(table: Tabular) -> str:
+    header, body = table_lines([table.header], "${}$"), table_lines(table.rows, "${}$")
+    if body and r"\displaystyle" in body[0]:
+        body[0] = r"\rule{0pt}{3.6ex}" + body[0]
+    top = [r"\toprule", *header, *[r"\midrule"] * bool(header)]
+    if len(body) <= _MOST_UNBROKEN_ROWS:
+        lines = [rf"\begin{{tabular}}{{{table.alignment}}}", *top, *body, r"\bottomrule", r"\end{tabular}"]
+        return "\n".join([r"\nopagebreak\begin{center}", *lines, r"\end{center}"])
+    opening = [rf"\begin{{longtable}}{{{table.alignment}}}", *top, r"\endhead", r"\bottomrule", r"\endfoot"]
+    return "\n".join([*opening, *body, r"\end{longtable}"])

@@ -1,0 +1,118 @@
+"""How wide our own LaTeX will be, in em, in Computer Modern. The estimates lean to the wide side."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field
+from itertools import zip_longest
+
+_TOKEN = re.compile(
+    r"(?P<number>[0-9][0-9.]*)|(?P<operator> [-+] | \\(?:wedge|vee) |,\\ |, )"
+    r"|(?P<relation> ?(?:[=<>]|\\(?:approx|leq|geq|neq|in)\b) )|(?P<words>\\(?:text|textbf|operatorname)\{[^{}]*\})"
+    r"|(?P<table>\\begin\{(?P<name>\w+)\}.*?\\end\{(?P=name)\})|(?P<command>\\(?:t?frac|sqrt)(?=\{)|[_^](?=\{))"
+    r"|(?P<opening>\\left(?:\\[{|]|[^a-z\\])|\{)|(?P<closing>\\right(?:\\[}|]|[^a-z\\])|\})|(?P<sign>\\[a-zA-Z]+|\\.|.)",
+    re.DOTALL,
+)
+_SIGNS = {" ": 0, r"\,": 0.17, "(": 0.39, ")": 0.39, "'": 0.3, "-": 0.78, "m": 0.88, "w": 0.75, r"\gamma": 0.58}
+_SIGNS |= {r"\cdot": 0.73, r"\times": 1.23, r"\cdots": 1.35, r"\ldots": 1.35, r"\max": 2.05, r"\min": 1.85}
+_SIGNS |= {
+    r"\sum": 1.6,
+    r"\log": 1.5,
+    r"\infty": 1,
+    r"\rightarrow": 1,
+    r"\leftarrow": 1,
+    r"\displaystyle": 0,
+    r"\quad": 1,
+}
+_LETTERS = dict.fromkeys(" .,:;!'`()[]fijlrtI-", 0.36) | dict.fromkeys("mwMW@", 0.95)
+_SCRIPT = 0.8
+_UNKNOWN_LETTER = 2.8  # room for the code point that a report prints in its place
+
+
+@dataclass(slots=True)
+class Atom:
+    """`kind` is a group of `_TOKEN`, or "bracket", "fraction" or "root", which hold other atoms as `parts`."""
+
+    kind: str
+    tex: str
+    width: float
+    parts: list[list[Atom]] = field(default_factory=list)
+    opening: str = ""
+    closing: str = ""
+    scripts: str = ""
+
+
+def width_of(tex: str) -> float:
+    return total_width(atoms_of(tex))
+
+
+def total_width(atoms: list[Atom]) -> float:
+    return sum(atom.width for atom in atoms)
+
+
+def words_width(text: str) -> float:
+    return sum(_LETTERS.get(c) or (_UNKNOWN_LETTER if c > "\u017f" else 0.76 if c.isupper() else 0.53) for c in text)
+
+
+def table_cells(tex: str) -> list[list[str]]:
+    """Of a matrix or of cases."""
+    return [row.split(" & ") for row in tex[tex.index(" ") + 1 : tex.rindex(" ")].split(r" \\ ")]
+
+
+def atoms_of(tex: str) -> list[Atom]:
+    atoms: list[Atom] = []
+    enclosing: list[tuple[list[Atom], re.Match[str]]] = []
+    for token in _TOKEN.finditer(tex):
+        kind, text = token.lastgroup or "", token[0]
+        if kind == "opening":
+            enclosing.append((atoms, token))
+            atoms = []
+        elif kind == "closing" and enclosing:
+            inner, (atoms, opening) = atoms, enclosing.pop()
+            whole = tex[opening.start() : token.end()]
+            if text == "}":
+                _add_argument(atoms, whole, inner)
+            else:
+                width = total_width(inner) + (1.7 if "frac" in whole or r"\begin" in whole else 1.15)
+                atoms.append(Atom("bracket", whole, width, [inner], opening[0][5:], text[6:]))
+        else:
+            atoms.append(Atom(kind, text, _token_width(kind, text)))
+    return atoms
+
+
+def _add_argument(atoms: list[Atom], tex: str, inner: list[Atom]) -> None:
+    """A group in braces belongs to the command before it, if one is waiting."""
+    width = total_width(inner)
+    if not atoms or atoms[-1].kind != "command":
+        atoms.append(Atom("sign", tex, width))
+        return
+    command = atoms[-1]
+    if command.tex in "^_" and len(atoms) > 1:
+        base = atoms[-2]
+        script = atoms.pop().tex + tex
+        base.tex, base.scripts, base.width = (
+            base.tex + script,
+            base.scripts + script,
+            base.width + _SCRIPT * width + 0.05,
+        )
+        return
+    command.tex += tex
+    command.parts.append(inner)
+    if command.tex.startswith(r"\sqrt"):
+        command.kind, command.width = "root", width + 1
+    elif len(command.parts) == 2:
+        scale = _SCRIPT if command.tex.startswith(r"\tfrac") else 1
+        command.kind, command.width = "fraction", scale * max(map(total_width, command.parts)) + 0.24
+
+
+def _token_width(kind: str, text: str) -> float:
+    if kind == "number":
+        return 0.5 * len(text)
+    if kind == "sign":
+        return _SIGNS.get(text, 0.6 if text.islower() else 0.9)
+    if kind == "words":
+        return words_width(text[text.index("{") + 1 : -1]) * (1.15 if text.startswith(r"\textbf") else 1)
+    if kind == "table":
+        columns = zip_longest(*table_cells(text), fillvalue="")
+        return 0.8 + sum(1 + max(map(width_of, column)) for column in columns)
+    return {"operator": 0.8 if "," in text else 1.23, "relation": 1.34}.get(kind, 0)

@@ -1,0 +1,199 @@
+"""A document's blocks, fitted to the width of a page. The LaTeX and HTML views only wrap the parts that come out."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import zip_longest
+from typing import TypeAlias
+
+import sympy as sp
+
+from mdpsym.render.denominators import Denominators
+from mdpsym.render.styles import Style, is_exactly
+from mdpsym.render.tables import About, Block, Cell, Chain, Derivation, Grid, Heading, Line, Table, is_fraction
+from mdpsym.render.tex_breaking import broken
+from mdpsym.render.tex_formulas import cell_tex, float_tex
+from mdpsym.render.tex_widths import Atom, atoms_of, total_width, width_of
+
+_COLUMN_GAP = 1.2
+_NARROWEST_COLUMN = 11
+_WIDEST_LEFT = 0.35  # of the page; a longer left side has a line to itself
+
+
+@dataclass(frozen=True)
+class Formula:
+    tex: str
+
+
+@dataclass(frozen=True)
+class Paragraph:
+    """A string is a user's or our own plain words."""
+
+    parts: Sequence[str | Formula]
+    is_heading: bool = False
+
+
+@dataclass(frozen=True)
+class Tabular:
+    """Each row is a list of lines, and each line has the LaTeX of every column."""
+
+    alignment: str
+    header: list[list[str]]
+    rows: list[list[list[str]]]
+
+
+@dataclass(frozen=True)
+class Aligned:
+    """Each line is what stands to the left and to the right of the point of alignment."""
+
+    lines: list[tuple[str, str]]
+
+
+@dataclass(frozen=True)
+class Lattice:
+    """A grid: for each cell its lines, or None for a wall."""
+
+    rows: list[list[list[str] | None]]
+
+
+Part: TypeAlias = Paragraph | Tabular | Aligned | Lattice
+
+
+class Typesetter:
+    """`symbols` are the names that a shared denominator must not take."""
+
+    def __init__(self, style: Style, brief: bool = False, symbols: Iterable[str] = ()) -> None:
+        self.style, self.brief, self._denominators = style, brief, Denominators(set(symbols))
+
+    def parts(self, blocks: Iterable[Block]) -> Iterator[Part]:
+        for block in blocks:
+            if isinstance(block, Table):
+                yield from self._table(block)
+            elif isinstance(block, Derivation):
+                named = self._denominators.introduce([step for chain in block.chains for step in chain])
+                chains = [*named, *(tuple(map(self._denominators.applied, chain)) for chain in block.chains)]
+                endings = [""] * len(named) + [self._ending(c[-1]) * block.with_decimals for c in block.chains]
+                yield self._aligned(chains, endings)
+            elif isinstance(block, Grid):
+                yield from self._grid(block)
+            elif isinstance(block, Heading):
+                yield Paragraph(self._line(block.words), is_heading=True)
+            else:
+                yield Paragraph(self._line(block))
+
+    def _tex(self, cell: Cell) -> str:
+        return cell_tex(self._denominators.applied(cell), self.style)
+
+    def _line(self, line: Line) -> list[str | Formula]:
+        parts: list[str | Formula] = []
+        for cell in self.style.line(line):
+            if isinstance(cell, About):
+                before = parts.pop().tex if isinstance(parts[-1], Formula) else "{}"  # type: ignore[union-attr]
+                parts.append(Formula(before + _decimal_step(cell.number, cell.text)))
+            elif cell is not None:
+                parts.append(cell if isinstance(cell, str) else Formula(self._tex(cell)))
+        return parts
+
+    def _ending(self, last: sp.Basic) -> str:
+        if self.style.numbers == "exact" or not is_fraction(last):
+            return ""
+        step = _decimal_step(last, self.style.decimal(last))
+        return "" if step == f" = {self._tex(last)}" else step
+
+    def _aligned(self, chains: Sequence[Chain], endings: Sequence[str]) -> Aligned:
+        lefts = [atoms_of(cell_tex(chain[0], self.style)) for chain in chains]
+        margin = max((w for w in map(total_width, lefts) if w <= _WIDEST_LEFT * self.style.width), default=0)
+        room, lines = self.style.width - margin - 0.3, list[tuple[str, str]]()
+        for left, chain, ending in zip(lefts, chains, endings, strict=True):
+            steps = [atoms_of(f" = {cell_tex(step, self.style)}") for step in chain[1:]]
+            rights = _steps(steps + [atoms_of(ending)] * bool(ending), room)
+            if total_width(left) <= margin:
+                lines += zip_longest(["".join(atom.tex for atom in left)], rights, fillvalue="")
+            else:
+                lines += [("", right) for right in (*_indented(broken(left, room)), *rights)]
+        return Aligned(lines)
+
+    def _where(self, named: list[Chain]) -> list[Part]:
+        return [Paragraph(["where"]), self._aligned(named, [""] * len(named))] if named else []
+
+    def _table(self, table: Table) -> Iterator[Part]:
+        header, *body = self.style.rows(table.shown(self.brief))
+        assert header is not None
+        named = self._denominators.introduce([cell for row in body for cell in row or ()])
+        columns = [
+            [atoms_of(self._tex(row[j]) if row else r"\vdots" * (j == 0)) for row in (header, *body)]
+            for j in range(len(header))
+        ]
+        widths = [max(map(total_width, column)) for column in columns]
+        keys = 2 if header[1:2] == ["action"] else 1
+        for group in _column_groups(widths, keys, self.style.width):
+            cap = _shared_cap([widths[j] for j in group], self.style.width)
+            rows = [
+                list(map(list, zip_longest(*(_indented(broken(cell, cap)) for cell in cells), fillvalue="")))
+                for cells in zip(*(columns[j] for j in group), strict=True)
+            ]
+            is_whole = (j and all(isinstance(row[j], sp.Integer | None) for row in body if row) for j in group)
+            alignment = "".join(
+                "r" if whole and widths[j] <= cap else "l" for whole, j in zip(is_whole, group, strict=True)
+            )
+            yield Tabular(alignment, rows[0] if any(header) else [], rows[1:])
+        yield from self._where(named)
+
+    def _grid(self, grid: Grid) -> Iterator[Part]:
+        named = self._denominators.introduce([part for row in grid.rows for cell in row for part in cell or ()])
+        room = max(self.style.width / len(grid.rows[0]) - _COLUMN_GAP, _NARROWEST_COLUMN)
+
+        def lines(cell: Line) -> list[str]:
+            return [line for part in self.style.cells(cell) for line in broken(atoms_of(self._tex(part)), room)]
+
+        rows = [[None if cell is None else lines(cell) for cell in row] for row in grid.rows]
+        widths = [
+            max(width_of(line) for cell in column for line in cell or ["M"]) for column in zip(*rows, strict=True)
+        ]
+        for group in _column_groups(widths, 0, self.style.width, narrowest=room):
+            yield Lattice([[row[j] for j in group] for row in rows])
+        yield from self._where(named)
+
+
+def _decimal_step(number: sp.Expr | None, decimal: str) -> str:
+    return (" = " if is_exactly(number, decimal) else r" \approx ") + float_tex(decimal)
+
+
+def _steps(steps: list[list[Atom]], room: float) -> list[str]:
+    """All on one line if they fit. Otherwise each has its own, though a short one may follow the one before."""
+    lines: list[str] = []
+    used, fits = room, sum(map(total_width, steps)) <= room
+    for step in steps:
+        width, step_lines = total_width(step), broken(step, room)
+        if lines and used + width <= room and (fits or width <= room / 4):
+            lines[-1], used = lines[-1] + step_lines[0], used + width
+        else:
+            lines += _indented(step_lines)
+            used = width
+    return [line.strip() for line in lines]
+
+
+def _indented(lines: list[str]) -> list[str]:
+    return [lines[0], *(rf"\quad {line}" for line in lines[1:])]
+
+
+def _column_groups(
+    widths: list[float], keys: int, room: float, narrowest: float = _NARROWEST_COLUMN
+) -> list[list[int]]:
+    """A table with too many columns becomes several, and each repeats the first `keys` columns."""
+    groups = [list(range(min(keys + 1, len(widths))))]
+    for j in range(keys + 1, len(widths)):
+        if sum(min(widths[k], narrowest) + _COLUMN_GAP for k in (*groups[-1], j)) <= room:
+            groups[-1].append(j)
+        else:
+            groups.append([*range(keys), j])
+    return groups
+
+
+def _shared_cap(widths: list[float], room: float) -> float:
+    """The width to which the widest columns must shrink."""
+    left = room - _COLUMN_GAP * len(widths)
+    for i, width in enumerate(sorted(widths)):
+        if width > (share := left / (len(widths) - i)):
+            return share
+        left -= width
+    return room

@@ -1,0 +1,165 @@
+"""Solving a policy's equations as by hand: the states that others lead to come first, and a loop by elimination."""
+
+from collections.abc import Iterator
+from itertools import groupby
+
+import sympy as sp
+from flint import fmpq
+
+from mdpsym.algebra.rational_function import Element, RationalFunction
+from mdpsym.algebra.segments import Array
+from mdpsym.algebra.sparse import Row, SparseMatrix
+from mdpsym.render.tables import Block, Chain, counted, is_long, names
+from mdpsym.render.worked.equations import Value, Working, chain, finite_states, is_short
+from mdpsym.render.written import Over, added, times
+from mdpsym.solvers.exact_rows import ZERO
+from mdpsym.solvers.values import ExactValues
+
+_CONSTANT = -1  # the key of a linear form's constant term
+_LARGEST_BY_HAND = 9  # states that lead to one another
+_MOST_TERMS_BY_HAND = 24
+_MOST_BITS_BY_HAND = 64
+_MOST_BRIEF_PARTS = 8
+
+
+class Elimination:
+    """Of v = r + γ P v, whose solution is `solved`."""
+
+    def __init__(self, working: Working, matrix: SparseMatrix, rewards: Array, solved: ExactValues) -> None:
+        self.working, self.matrix, self.rewards, self.solved = working, matrix, rewards, solved
+        self.core, self.written = working.core, working.written
+
+    def steps(self) -> Iterator[Block]:
+        finite = set(finite_states(self.solved))
+        blocks = [block for block in self.matrix.blocks() if block[0] in finite]
+        for turn, (is_alone, run) in enumerate(groupby(blocks, lambda b: len(b) == 1 and not self._is_closed(b))):
+            if self.working.brief and turn == _MOST_BRIEF_PARTS:
+                yield ("The other states follow in the same way.",)
+                return
+            yield from self._one_by_one([block[0] for block in run], turn) if is_alone else self._loops(list(run))
+
+    def _one_by_one(self, states: list[int], turn: int) -> Iterator[Block]:
+        if len(states) > 1:
+            yield ("Take the states in an order in which each needs no values but its own and those already found:",)
+        else:
+            yield ("Then for " if turn else "For ", names(self.core.states, states), ":")
+        equations = [(state, part) for state in states for part in range(1 + (state in self.matrix.row(state)))]
+        yield from self.working.for_each(equations, lambda item: self._alone(*item))
+
+    def _alone(self, state: int, part: int) -> Chain | None:
+        """A state that leads to itself takes two equations; `part` says which."""
+        working, row = self.working, self.matrix.row(state)
+        if working.hides(*self.solved.v[[state, *row]]) or working.hides_terms(len(row)):
+            return None
+        first = self._equation(state, [state])
+        if state not in row:
+            return chain(*first, self.solved.state(state))
+        form = self._form(state, [state])
+        if not part:
+            return chain(*first, self._linear(form, working.v)) if len(row) > 1 else first
+        quotient = Over(self.written(form[_CONSTANT]), added([sp.S.One, self._negated(form[state])]))
+        is_plain = not any(isinstance(x, RationalFunction) for x in form.values())
+        return chain(working.v(state), *[quotient] * is_plain, self.solved.state(state))
+
+    def _loops(self, blocks: list[list[int]]) -> Iterator[Block]:
+        for block in blocks[: _MOST_BRIEF_PARTS if self.working.brief else None]:
+            small = len(block) <= _LARGEST_BY_HAND
+            who = ("state " if len(block) == 1 else "states ", names(self.core.states, block))
+            subject = ("The ", *who) if small else (f"A set of {counted(len(block), 'state')}",)
+            if self._is_closed(block):
+                yield (
+                    ("Once in the ", *who, ", the process stays for ever. ", self._closed_reason(block))
+                    if small
+                    else (*subject, " is never left. ", self._closed_reason(block))
+                )
+                yield from self.working.for_each(block, lambda s: (self.working.v(s), self.solved.state(s)))
+            elif small and (worked := self._by_hand(block)):
+                yield (*subject, " lead to one another. Eliminate them in turn:")
+                yield self.working.derivation(worked[0])
+                yield ("Substitute back:",)
+                yield self.working.derivation(worked[1])
+            else:
+                yield (
+                    *subject,
+                    " lead to one another." if small else " is solved as one linear system.",
+                    " The elimination is too long to set out, but the values below can be checked in any equation.",
+                )
+                yield from self._checked(block[0])
+
+    def _checked(self, state: int) -> Iterator[Block]:
+        row = self.matrix.row(state)
+        if all(map(is_short, self.solved.v[[state, *row]])) and not self.working.hides_terms(len(row)):
+            yield self.working.derivation([chain(*self._equation(state, []), self.solved.state(state))])
+
+    def _by_hand(self, block: list[int]) -> tuple[list[Chain], list[Chain]] | None:
+        """The equations on the way down and on the way back; None if their numbers grow too long."""
+        v, forward, solved_for = self.working.v, list[Chain](), dict[int, Row]()
+        for state in block:
+            form, steps = self._form(state, block), list(self._equation(state, block))
+            if not all(map(_is_manageable, form.values())):
+                return None
+            if len(steps) > 2:
+                steps.append(self._linear(form, v))
+            for other, known in solved_for.items():
+                if other in form:
+                    if all(map(is_short, [*form.values(), *known.values()])):
+                        steps.append(
+                            self._linear(form, lambda s, at=other: self._linear(solved_for[s], v) if s == at else v(s))
+                        )  # type: ignore[misc]
+                    factor = form.pop(other)
+                    for key, coefficient in known.items():
+                        form[key] = form.get(key, ZERO) + factor * coefficient
+                    steps.append(self._linear(form, v))
+            forward.append(chain(*steps))
+            if (own := form.pop(state, ZERO)) != 0:
+                forward.append((times(self.written(1 - own), v(state)), self._linear(form, v)))
+                form = {key: coefficient / (1 - own) for key, coefficient in form.items()}
+                forward.append((v(state), self._linear(form, v)))
+            if not all(map(_is_manageable, form.values())):
+                return None
+            solved_for[state] = form
+        back = [
+            chain(v(s), self._linear(solved_for[s], self.solved.state), self.solved.state(s))
+            for s in reversed(block[:-1])
+        ]
+        return forward, back
+
+    def _equation(self, state: int, unknown: list[int]) -> Chain:
+        """The state's equation, and then the same with the known values put in."""
+        working, reward, row = self.working, self.rewards[state], self.matrix.row(state)
+        put_in = working.backup(reward, row, lambda s: working.v(s) if s in unknown else self.solved.state(s))
+        return chain(working.v(state), working.backup(reward, row, working.v), put_in)
+
+    def _form(self, state: int, unknown: list[int]) -> Row:
+        form = {_CONSTANT: self.rewards[state]}
+        for target, chance in self.matrix.row(state).items():
+            weight = self.working.rows.gamma * chance
+            if target in unknown:
+                form[target] = weight
+            else:
+                form[_CONSTANT] = form[_CONSTANT] + weight * self.solved.v[target]
+        return form
+
+    def _linear(self, form: Row, value: Value) -> sp.Expr:
+        terms = ((key, self.written(x)) for key, x in sorted(form.items()) if x != 0)
+        return added(x if key == _CONSTANT else times(x, value(key)) for key, x in terms)
+
+    def _negated(self, element: Element) -> sp.Expr:
+        return times(sp.S.NegativeOne, self.written(element))
+
+    def _is_closed(self, block: list[int]) -> bool:
+        """At γ = 1, the equations of states that are never left do not fix their values."""
+        members = set(block)
+        rows = map(self.matrix.row, block)
+        return self.core.gamma == 1 and all(
+            row.keys() <= members and sum(row.values(), ZERO) == fmpq(1) for row in rows
+        )
+
+    def _closed_reason(self, block: list[int]) -> str:
+        if all(self.rewards[state] == 0 for state in block):
+            return "Nothing is earned there:"
+        return "The rewards there cancel in the long run, and their expected sum tends to:"
+
+
+def _is_manageable(element: Element) -> bool:
+    return not is_long(element, _MOST_TERMS_BY_HAND, _MOST_BITS_BY_HAND)

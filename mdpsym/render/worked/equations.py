@@ -1,0 +1,160 @@
+"""Bellman equations with the numbers put in."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from mdpsym.algebra.rational_function import Element
+from mdpsym.algebra.sparse import Row
+from mdpsym.model.core import Core
+from mdpsym.model.policies import Policy
+from mdpsym.render.tables import PREVIEW_ROWS, Block, Chain, Derivation, and_more, is_long
+from mdpsym.render.tex_formulas import formula_tex
+from mdpsym.render.written import Factors, added, applied, best, times
+from mdpsym.solvers.exact_rows import ZERO, ExactRows
+from mdpsym.solvers.marks import FINITE
+from mdpsym.solvers.values import ExactValues
+
+Value = Callable[[int], sp.Expr]  # what to write for the value of a state
+
+_MOST_SHORT_OUTCOMES = 2000
+_SHORT_NUMBER = 10**7
+_FEW_TERMS = 8
+_FEW_BITS = 48
+_MOST_BRIEF_TERMS = 40
+
+
+def has_short_numbers(core: Core, policy: Policy | None = None) -> bool:
+    """Whether the model is small and could be worked by hand, even if it was given in floats."""
+    if len(core.next_state) > _MOST_SHORT_OUTCOMES:
+        return False
+    columns = [core.outcomes.exact, core.reward.exact, *([policy.weights.exact] if policy else [])]
+    numbers = (core.gamma, *(number for column in columns for number in column.distinct))
+    return all(not number.is_Rational or number.q < _SHORT_NUMBER for number in numbers)
+
+
+def chain(*steps: sp.Basic) -> Chain:
+    """Without any step that reads just like the one after it."""
+    texts = [formula_tex(step).replace(r"\tfrac", r"\frac") for step in steps[1:]] if len(steps) > 2 else [""]
+    return steps[0], *(step for i, step in enumerate(steps[1:]) if texts[i : i + 1] != texts[i + 1 : i + 2])
+
+
+def is_short(element: Element) -> bool:
+    """Whether it can stand several times in one line."""
+    return not is_long(element, _FEW_TERMS, _FEW_BITS)
+
+
+class Working:
+    """Writes a model's equations. `name` is the subscript of v and q, and `policy` is what π stands for."""
+
+    def __init__(self, rows: ExactRows, name: str, policy: Policy | None, brief: bool, prime: str = "") -> None:
+        self.rows, self.core, self.policy, self.brief = rows, rows.core, policy, brief
+        self.written = rows.field.expression
+        self._suffix = f"{prime}_{name}"
+
+    def v(self, state: int) -> sp.Expr:
+        return applied("v" + self._suffix, self.core.states.name(state))
+
+    def q(self, pair: int) -> sp.Expr:
+        state, action = self.core.pair_state[pair], self.core.pair_action[pair]
+        return applied("q" + self._suffix, self.core.states.name(state), self.core.actions.name(action))
+
+    def derivation(self, chains: Iterable[Chain], with_decimals: bool = False) -> Derivation:
+        return Derivation(list(chains), self.core, self.policy, with_decimals)
+
+    def for_each(
+        self, items: Sequence[Any], write: Callable[[Any], Chain | None], decimals: bool = False
+    ) -> Iterator[Block]:
+        """`write` gives None for a chain that is too long for a brief view."""
+        chains = [found for item in items[: PREVIEW_ROWS if self.brief else None] if (found := write(item))]
+        if chains:
+            yield self.derivation(chains, decimals)
+            yield from and_more(len(chains), len(items))
+        elif len(items):
+            yield ("(These are too long to show here.)",)
+
+    def hides(self, *elements: Element) -> bool:
+        return self.brief and any(map(is_long, elements))
+
+    def hides_terms(self, count: int) -> bool:
+        return self.brief and count > _MOST_BRIEF_TERMS
+
+    def discounted(self, value: sp.Expr) -> sp.Expr:
+        return times(self.core.gamma, value)
+
+    def backup(self, reward: Element, onward: Row, value: Value) -> sp.Expr:
+        """r + γ(p v + ...)"""
+        mean = [times(self.written(chance), value(state)) for state, chance in onward.items()]
+        if not mean:
+            return self.written(reward)
+        return added([self.written(reward), *(mean if self.core.gamma == 1 else [self.discounted(added(mean))])])
+
+    def pair_backup(self, pair: int, value: Value) -> sp.Expr:
+        matrix, onward = self.rows.matrix, Row()
+        for i in range(matrix.start[pair], matrix.start[pair + 1]):
+            state = int(matrix.columns[i])
+            onward[state] = onward.get(state, ZERO) + matrix.entries[i]
+        return self.backup(self.rows.reward[pair], onward, value)
+
+    def best_backup(self, state: int, value: Value) -> sp.Expr:
+        return best([self.pair_backup(pair, value) for pair in self.core.pairs_of(state)], self.core.minimize)
+
+    def outcome_count(self, state: int) -> int:
+        starts, pairs = self.core.outcomes.start, self.core.pairs_of(state)
+        return int(starts[pairs.stop] - starts[pairs.start])
+
+    def successors(self, pairs: range) -> list[int]:
+        matrix = self.rows.matrix
+        return list(dict.fromkeys(matrix.columns[matrix.start[pairs.start] : matrix.start[pairs.stop]].tolist()))
+
+    def values(self, solved: ExactValues) -> Iterator[Block]:
+        def write(state: int) -> Chain | None:
+            return None if self.hides(solved.v[state]) else (self.v(state), solved.state(state))
+
+        return self.for_each(finite_states(solved), write, decimals=True)
+
+    def maximum(self, state: int, v: Any, result: Element) -> Chain | None:
+        """The best backup of the values `v`: with them put in if they are short, then each action's, then the best."""
+        pairs = self.core.pairs_of(state)
+        if self.hides_terms(self.outcome_count(state)):
+            return None
+        q = [self.rows.action_value(pair, v) for pair in pairs]
+        if self.hides(*q):
+            return None
+        put_in = all(is_short(v[s]) for s in self.successors(pairs))
+        steps = [self.best_backup(state, lambda s: self.written(v[s]))] if put_in else []
+        return chain(self.v(state), *steps, best(list(map(self.written, q)), self.core.minimize), self.written(result))
+
+    def action_value(self, pair: int, v: Any) -> Chain | None:
+        q, onward = self.rows.action_value(pair, v), self.successors(range(pair, pair + 1))
+        if self.hides(q) or self.hides_terms(len(onward)):
+            return None
+        put_in = [self.pair_backup(pair, lambda s: self.written(v[s]))] * all(is_short(v[s]) for s in onward)
+        return chain(self.q(pair), self.pair_backup(pair, self.v), *put_in, self.written(q))
+
+
+def finite_states(solved: Any) -> Any:
+    """Those that are not terminal, and have a finite value."""
+    finite = solved.marks.states == FINITE if solved.marks else True
+    return np.flatnonzero(~solved.core.is_terminal & finite).tolist()
+
+
+def outcomes_under(core: Core, policy: Policy, state: int) -> Iterator[tuple[int, int]]:
+    """The entry of the policy, and the outcome, for each way to leave the state."""
+    for entry in range(policy.weights.start[state], policy.weights.start[state + 1]):
+        yield from ((entry, outcome) for outcome in core.outcomes_of(policy.pairs[entry]))
+
+
+def expectation(
+    core: Core, chances: dict[tuple[sp.Expr, int], Any], value: Value, written: Callable[[Any], sp.Expr]
+) -> sp.Expr:
+    """p (r + γ v) + ..., from the chance of each reward and next state; -1 is the end."""
+
+    def outcome(reward: sp.Expr, state: int) -> sp.Expr:
+        return reward if state < 0 else added([reward, times(core.gamma, value(state))])
+
+    if len(chances) == 1:
+        return outcome(*next(iter(chances)))
+    return added(Factors(written(chance), outcome(*key)) for key, chance in chances.items())

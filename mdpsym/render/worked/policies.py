@@ -1,0 +1,146 @@
+"""A policy's values: the equations, their matrix form, the elimination, the series, and the answer."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from mdpsym.algebra.segments import Array
+from mdpsym.algebra.sparse import SparseMatrix
+from mdpsym.model.core import Core
+from mdpsym.model.policies import Policy
+from mdpsym.render.documents import blocks_of, discount, missing_values, start_line
+from mdpsym.render.layouts import policy_table
+from mdpsym.render.tables import PREVIEW_ROWS, Block, Chain, Decimal, Heading, Line, and_more, as_formula, names
+from mdpsym.render.tex_formulas import formula_tex
+from mdpsym.render.tex_widths import width_of
+from mdpsym.render.worked.elimination import Elimination
+from mdpsym.render.worked.equations import Working, chain, expectation, finite_states, outcomes_under
+from mdpsym.render.worked.series import path_chain, path_line, sure_path
+from mdpsym.render.written import Factors, Spelled, Terms, applied, times
+from mdpsym.solvers.exact_rows import ZERO
+from mdpsym.solvers.marks import MINUS, PLUS
+from mdpsym.solvers.results import Evaluation
+from mdpsym.solvers.values import ExactValues
+
+_LARGEST_MATRIX = 10
+_WIDEST_MATRIX = 22  # em
+_MOST_ROUNDED_TERMS = 12
+_MOST_NAMED = 8
+
+
+def policy_steps(result: Evaluation, policy: Policy, brief: bool) -> Iterator[Block]:
+    solved, core = result.solved, result.solved.core
+    if core.has_choices:
+        yield Heading(("The policy",))
+        yield policy_table(core, policy)
+    yield Heading(("The Bellman equations",))
+    weighing = Spelled.of(r"\sum_{a} \pi(a \mid s)", "Σ_a π(a|s)")
+    yield general_equation(core, "v_pi", weighing if core.has_choices else None)
+    if not isinstance(solved, ExactValues):
+        yield from _rounded_equations(core, policy, finite_states(solved), brief)
+        yield Heading(("The values",))
+        yield from blocks_of(result, brief)
+        return
+    working = Working(solved.rows, "pi", policy, brief)
+    matrix, rewards = solved.rows.chain(policy)
+    yield from working.for_each(finite_states(solved), partial(_equation, working, policy, matrix, rewards))
+    yield from _matrix_form(working, matrix, rewards, finite_states(solved))
+    if finite_states(solved):
+        yield Heading(("Solving them",))
+        yield from Elimination(working, matrix, rewards, solved).steps()
+    yield from series_steps(working, policy, solved)
+    yield from value_steps(working, result)
+
+
+def general_equation(core: Core, function: str, over_actions: sp.Expr | None) -> Line:
+    reward = sp.Symbol("c" if core.minimize else "r")
+    given = "s, a" if over_actions is not None else "s"
+    mean = Spelled.of(rf"\sum_{{s', {reward}}} p(s', {reward} \mid {given})", f"Σ_s',{reward} p(s', {reward}|{given})")
+    onward = Terms(reward, Factors(core.gamma if core.gamma.is_Symbol else sp.Symbol("gamma"), applied(function, "s'")))
+    right = Factors(*([] if over_actions is None else [over_actions]), mean, onward)
+    law = sp.Eq(applied(function, "s"), right, evaluate=False)
+    ending = " Nothing is earned after the end." * (not core.continues.all())
+    return "Each state satisfies ", law, *(() if core.gamma.is_Symbol else (", with ", *discount(core))), f".{ending}"
+
+
+def series_steps(working: Working, policy: Policy, solved: ExactValues) -> Iterator[Block]:
+    """From the start, or else from the first state whose path is certain."""
+    core, finite = working.core, finite_states(solved)
+    starts = [] if core.start_states is None else [s for s in core.start_states[:1].tolist() if s in finite]
+    for state in [*starts, *finite[:PREVIEW_ROWS]]:
+        if (
+            (path := sure_path(core, policy, state))
+            and (len(path[1]) > 1 or path[2] == 0)
+            and not working.hides(solved.v[state])
+        ):
+            states, rewards, repeats_from = path
+            if found := path_chain(working.v(state), rewards, repeats_from, core.gamma, solved.state(state)):
+                yield Heading(("The same value as a series",))
+                yield path_line(list(map(core.states.name, states)), repeats_from)
+                yield working.derivation([found])
+                return
+
+
+def value_steps(working: Working, result: Evaluation) -> Iterator[Block]:
+    solved, core = result.solved, working.core
+    assert isinstance(solved, ExactValues)
+    yield Heading(("The values",))
+    yield from working.values(solved)
+    groups: list[tuple[Any, Line]] = [(core.is_terminal, ("The value is 0 at the end, in ",))]
+    for mark, infinity in [(PLUS, sp.oo), (MINUS, -sp.oo)] if solved.marks else []:
+        groups.append((solved.marks and solved.marks.states == mark, ("The sum diverges to ", infinity, " from ")))
+    for members, opening in groups:
+        if len(states := np.flatnonzero(members)):
+            others = f" and {len(states) - _MOST_NAMED:,} more" * (len(states) > _MOST_NAMED)
+            yield *opening, names(core.states, states[:_MOST_NAMED]), f"{others}."
+    yield from missing_values(result.v)
+    if core.start_states is not None and len(core.start_states) > 1:
+        yield from start_line(result, working.brief)
+
+
+def _equation(working: Working, policy: Policy, matrix: SparseMatrix, rewards: Array, state: int) -> Chain | None:
+    """Outcome by outcome, and then collected."""
+    core, element = working.core, working.rows.field.element
+    if working.hides_terms(len(ways := list(outcomes_under(core, policy, state)))):
+        return None
+    chances: dict[tuple[sp.Expr, int], Any] = {}
+    for entry, i in ways:
+        key = core.reward.exact[i], int(core.next_state[i]) if core.continues[i] else -1
+        chances[key] = chances.get(key, ZERO) + element(policy.weights.exact[entry]) * element(core.outcomes.exact[i])
+    collected = working.backup(rewards[state], matrix.row(state), working.v)
+    return chain(working.v(state), expectation(core, chances, working.v, working.written), collected)
+
+
+def _rounded_equations(core: Core, policy: Policy, states: list[int], brief: bool) -> Iterator[Block]:
+    """In floats the numbers are too long to write exactly, so these are lines to read and no derivation."""
+
+    def digits(number: float) -> sp.Expr:
+        return as_formula(Decimal(f"{number:.6g}"))
+
+    def v(state: int) -> sp.Expr:
+        return applied("v_pi", core.states.name(state))
+
+    lines: list[Line] = []
+    for state in states[: PREVIEW_ROWS if brief else None]:
+        chances: dict[tuple[sp.Expr, int], float] = {}
+        if len(ways := list(outcomes_under(core, policy, state))) <= _MOST_ROUNDED_TERMS:
+            for entry, i in ways:
+                key = digits(core.reward.floats[i]), int(core.next_state[i]) if core.continues[i] else -1
+                chances[key] = chances.get(key, 0) + policy.weights.prob.floats[entry] * core.outcomes.prob.floats[i]
+            lines.append((v(state), " ≈ ", expectation(core, chances, v, digits)))
+    if lines:
+        yield from [("With the numbers rounded:",), *lines, *and_more(len(lines), len(states))]
+
+
+def _matrix_form(working: Working, matrix: SparseMatrix, rewards: Array, states: list[int]) -> Iterator[Block]:
+    if not 1 < len(states) <= _LARGEST_MATRIX:
+        return
+    unknowns = sp.ImmutableMatrix(list(map(working.v, states)))
+    earned = sp.ImmutableMatrix([working.written(rewards[s]) for s in states])
+    chances = sp.ImmutableMatrix([[working.written(matrix.row(s).get(t, ZERO)) for t in states] for s in states])
+    if max(width_of(formula_tex(part)) for part in (earned, chances)) <= _WIDEST_MATRIX:
+        yield Heading(("In matrix form",))
+        yield working.derivation([(unknowns, Terms(earned, times(working.core.gamma, chances, unknowns)))])

@@ -1,0 +1,97 @@
+"""A return as its series: 0 + γ·0 + γ²·0 + γ³·1 + ⋯ = γ³(1 + γ + γ² + ⋯) = γ³/(1 - γ)."""
+
+from collections.abc import Iterator, Sequence
+from itertools import chain as joined
+
+import sympy as sp
+
+from mdpsym.model.core import Core
+from mdpsym.model.policies import Policy
+from mdpsym.render.documents import blocks_of
+from mdpsym.render.tables import PREVIEW_ROWS, Block, Chain, Derivation, Heading, Line, Names
+from mdpsym.render.worked.equations import chain, outcomes_under
+from mdpsym.render.written import Dots, Factors, Over, added, raised, times
+from mdpsym.solvers.trajectories import Trajectory
+
+_LONGEST_PATH = 20
+
+
+def series_chain(
+    name: sp.Expr, first: Sequence[sp.Expr], cycle: Sequence[sp.Expr], gamma: sp.Expr, total: sp.Expr
+) -> Chain:
+    """Of the rewards `first`, and then `cycle` for ever."""
+
+    def term(t: int, reward: sp.Expr) -> sp.Expr:
+        return times(raised(gamma, t), reward)
+
+    def scaled(t: int, reward: sp.Expr, *more: sp.Expr) -> sp.Expr:
+        """Without the factors that are 1."""
+        factors = [x for x in (raised(gamma, t), reward, *more) if x != 1]
+        if reward.is_number and reward != 1:
+            factors.insert(0, factors.pop(factors.index(reward)))
+        return factors[0] if len(factors) == 1 else Factors(*factors) if factors else sp.S.One
+
+    opening = [term(t, reward) for t, reward in enumerate(first)]
+    paid = [scaled(t, reward) for t, reward in enumerate(first) if reward != 0]
+    if all(reward == 0 for reward in cycle):
+        return chain(name, added(opening), added(paid), total)
+    start, period = len(first), len(cycle)
+    lap = added(term(t, reward) for t, reward in enumerate(cycle))
+    laps = [term(start + turn * period, lap) for turn in range(3)]
+    each = added(scaled(t, reward) for t, reward in enumerate(cycle) if reward != 0)
+    ratio = raised(gamma, period)
+    powers = added([sp.S.One, ratio, raised(gamma, 2 * period), Dots()])
+    summed = Over(scaled(start, each), added([sp.S.One, times(sp.S.NegativeOne, ratio)]))
+    steps = added([*opening, *laps, Dots()]), added([*paid, scaled(start, each, powers)]), added([*paid, summed])
+    return chain(name, *steps, total)
+
+
+def sure_path(core: Core, policy: Policy, state: int) -> tuple[list[int], list[sp.Expr], int | None] | None:
+    """The states and rewards, and where they start to repeat; None if chance plays a part, or the path is long."""
+    states, rewards = [state], list[sp.Expr]()
+    while len(states) <= _LONGEST_PATH:
+        outcomes = [outcome for _, outcome in outcomes_under(core, policy, states[-1])]
+        if len({(core.next_state[i], core.continues[i], core.reward.take([i]).exact[0]) for i in outcomes}) != 1:
+            return None
+        rewards.append(core.reward.take(outcomes[:1]).exact[0])
+        states.append(int(core.next_state[outcomes[0]]))
+        if not core.continues[outcomes[0]]:
+            return states, rewards, None
+        if states[-1] in states[:-1]:
+            return states, rewards, states.index(states[-1])
+    return None
+
+
+def path_line(labels: Sequence[str], repeats_from: int | None) -> Line:
+    path = [*joined.from_iterable((" → ", Names((label,))) for label in labels)][1:]
+    if repeats_from is None:
+        return "The path is ", *path, ", so the return is"
+    return (
+        "The path is ",
+        *path,
+        ", and from ",
+        Names((labels[repeats_from],)),
+        " on it repeats for ever. So the return is",
+    )
+
+
+def path_chain(
+    name: sp.Expr, rewards: Sequence[sp.Expr], repeats_from: int | None, gamma: sp.Expr, total: sp.Expr
+) -> Chain | None:
+    """None at γ = 1 if the cycle pays, since that is no geometric series."""
+    first, cycle = list(rewards[:repeats_from]), [] if repeats_from is None else list(rewards[repeats_from:])
+    while first and cycle and first[-1] == cycle[-1] != 0:  # the rewards may start to repeat before the states do
+        cycle = [first.pop(), *cycle[:-1]]
+    if gamma == 1 and any(reward != 0 for reward in cycle):
+        return None
+    return series_chain(name, first, cycle, gamma, total)
+
+
+def trajectory_steps(path: Trajectory, brief: bool) -> Iterator[Block]:
+    yield Heading(("The trajectory",))
+    yield from blocks_of(path, brief)
+    if path.swings or not path.steps or (brief and len(path.steps) > PREVIEW_ROWS):
+        return
+    if found := path_chain(sp.Symbol("G_0"), path.rewards, path.cycle_start, path.core.gamma, path.return_at(0)):
+        yield Heading(("Its return",))
+        yield Derivation([found], with_decimals=True)

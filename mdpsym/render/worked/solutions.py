@@ -1,0 +1,103 @@
+"""`worked_solution`: which working a question calls for."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+from mdpsym.checks.invariance import InvarianceVerdict
+from mdpsym.errors import InvalidInput, PolicyDependsOnSymbols, Undecided, Unsupported
+from mdpsym.model.core import Core
+from mdpsym.model.mdp import MDP, core_of, wrap
+from mdpsym.model.policies import Policy, read_policy
+from mdpsym.render.documents import Blocks, blocks_of
+from mdpsym.render.styles import Style
+from mdpsym.render.tables import Block, Derivation
+from mdpsym.render.tex import blocks_tex
+from mdpsym.render.worked.equations import has_short_numbers
+from mdpsym.render.worked.invariance import invariance_steps
+from mdpsym.render.worked.iterates import iterate_steps
+from mdpsym.render.worked.optima import candidate_steps, optimum_steps, region_steps
+from mdpsym.render.worked.policies import policy_steps
+from mdpsym.render.worked.series import trajectory_steps
+from mdpsym.solvers.evaluation import evaluate
+from mdpsym.solvers.iterates import Iterate
+from mdpsym.solvers.policy_regions import Region, Regions, regions
+from mdpsym.solvers.results import Solution
+from mdpsym.solvers.solving import solve
+from mdpsym.solvers.trajectories import Trajectory
+from mdpsym.viewable import Viewable
+
+
+class Step(NamedTuple):
+    """The arguments with which `check_derivation` checks one displayed derivation."""
+
+    latex: str
+    mdp: MDP | None
+    policy: Policy | None
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class WorkedSolution(Viewable):
+    """`result` is what the working arrives at, or None if the model's symbols leave that open."""
+
+    result: Any
+    _steps: Callable[[bool], Iterator[Block]]
+
+    @property
+    def derivations(self) -> list[Step]:
+        shown = (block for block in self._steps(False) if isinstance(block, Derivation))
+        return [Step(blocks_tex([each], Style()), each.core and wrap(each.core), each.policy) for each in shown]
+
+
+@blocks_of.register
+def _(worked: WorkedSolution, brief: bool) -> Blocks:
+    return list(worked._steps(brief))
+
+
+def worked_solution(mdp: Any, policy: Any = None) -> WorkedSolution:
+    """The derivation of a policy's values, or without a policy of the optimal ones, step by step.
+
+    In place of a model it takes the result of `regions`, `check_invariance` or `trajectory`, or a list of iterates.
+    """
+    if isinstance(mdp, MDP):
+        core = core_of(mdp)
+        return _of_optimum(core) if policy is None and core.has_choices else _of_policy(core, read_policy(core, policy))
+    if policy is not None:
+        raise InvalidInput(f"a policy goes with a model, not with a {type(mdp).__name__}")
+    if isinstance(mdp, Solution) and not isinstance(mdp, Region) and mdp.solved.steps is None:
+        return WorkedSolution(mdp, partial(optimum_steps, mdp))
+    if isinstance(mdp, list | tuple) and mdp and all(isinstance(each, Iterate) for each in mdp):
+        if any(b.index != a.index + 1 or b.solved.core is not a.solved.core for a, b in pairwise(mdp)):
+            raise InvalidInput("the iterates must follow one another in one run; take them with itertools.islice")
+        return WorkedSolution(list(mdp), partial(iterate_steps, tuple(mdp)))
+    for kind, steps in _WORKINGS:
+        if isinstance(mdp, kind):
+            return WorkedSolution(mdp, partial(steps, mdp))
+    raise InvalidInput(
+        f"there is no working for a {type(mdp).__name__}; pass a model and a policy, the result of regions, "
+        f"check_invariance or trajectory, or a list of iterates such as list(islice(value_iteration(mdp), 4))"
+    )
+
+
+_WORKINGS: list[tuple[type, Callable[[Any, bool], Iterator[Block]]]] = [
+    (Regions, region_steps),
+    (InvarianceVerdict, invariance_steps),
+    (Trajectory, trajectory_steps),
+]
+
+
+def _of_policy(core: Core, policy: Policy) -> WorkedSolution:
+    result = evaluate(wrap(core), policy, exact=has_short_numbers(core, policy) or None)
+    return WorkedSolution(result, partial(policy_steps, result, policy))
+
+
+def _of_optimum(core: Core) -> WorkedSolution:
+    try:
+        try:
+            return worked_solution(solve(wrap(core), exact=has_short_numbers(core) or None))
+        except PolicyDependsOnSymbols:
+            return worked_solution(regions(wrap(core)))
+    except (Unsupported, Undecided):
+        return WorkedSolution(None, partial(candidate_steps, core))
