@@ -5,10 +5,11 @@ from collections.abc import Callable, Iterator
 from mdpsym.errors import InvalidInput
 from mdpsym.model.choices import ByState
 from mdpsym.model.core import WALL, Core
-from mdpsym.render.tables import Grid, Line
+from mdpsym.render.tables import Grid, Line, names
 from mdpsym.solvers.results import Solution
 
 ARROWS = {"up": "↑", "right": "→", "down": "↓", "left": "←", "stay": "○"}
+_LARGEST, _LARGEST_NAMED = 30, 12  # cells along a side
 
 
 def map_of(core: Core) -> tuple[str, ...]:
@@ -37,6 +38,14 @@ def has_compass(core: Core) -> bool:
 def arrows_text(choices: ByState, state: int) -> str:
     names = list(map(choices.core.actions.name, choices.positions_at(state)))
     return "".join(map(ARROWS.__getitem__, names)) if has_compass(choices.core) else ", ".join(names)
+
+
+def arrow_grid(choices: ByState, named: bool = False) -> list[Grid]:
+    """Nothing, unless the model is a grid world that is small enough. `named` puts each state's label in too."""
+    core, grid = choices.core, choices.core.notes.grid
+    if not grid or not has_compass(core) or max(len(grid), len(grid[0])) > (_LARGEST_NAMED if named else _LARGEST):
+        return []
+    return [grid_of(core, lambda s, letter: (*[names(core.states, [s])] * named, arrows_text(choices, s) or letter))]
 
 
 def safe_actions(solution: Solution) -> ByState:

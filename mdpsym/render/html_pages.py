@@ -1,5 +1,6 @@
 """Typeset parts and scenes as one HTML page. The mathematics is MathML, so the page needs no script or network."""
 
+import re
 from collections.abc import Iterable
 from functools import cache, lru_cache
 from html import escape
@@ -7,10 +8,10 @@ from typing import Any
 
 from mdpsym.render.pictures.shapes import CM_PER_POINT, Box, Label, Scene, Shape, line_tex
 from mdpsym.render.tex_breaking import broken
-from mdpsym.render.tex_math import is_tall
+from mdpsym.render.tex_formulas import is_tall
 from mdpsym.render.tex_widths import atoms_of
 from mdpsym.render.text_formulas import printable
-from mdpsym.render.typesetting import Aligned, Formula, Paragraph, Part, Tabular
+from mdpsym.render.typesetting import Aligned, Formula, Lattice, Paragraph, Part
 
 _PIXELS_PER_CM = 48
 _LONGEST_INLINE = 24  # em; browsers do not break MathML
@@ -24,6 +25,8 @@ header p { text-align: center; margin-top: 0 }
 table { border-collapse: collapse; margin: auto }
 th, td { padding: 0.15em 0.6em; text-align: left; vertical-align: baseline; font-weight: normal; white-space: nowrap }
 .r { text-align: right } .ruled { border-top: 1.5px solid; border-bottom: 1.5px solid }
+td.folded, th.folded { padding-left: 2em }
+.grid td { border: 1px solid; text-align: center; vertical-align: middle } .wall { background: #4a4a4a }
 thead { border-bottom: 1px solid }
 .steps td { padding: 0.25em 0 } .steps td:first-child { text-align: right }
 svg { display: block; margin: 1em auto; max-width: 100%; height: auto; stroke-linejoin: round }
@@ -55,16 +58,23 @@ def _element(part: Part | Scene) -> str:
             f"<tr><td>{_math(left, True)}</td><td>{_math('{}' + right, True)}</td></tr>" for left, right in part.lines
         )
         return '<div class="wide"><table class="steps">\n' + "\n".join(rows) + "\n</table></div>"
-    assert isinstance(part, Tabular)
+    if isinstance(part, Lattice):
+        rows = (f"<tr>{''.join(map(_grid_cell, row))}</tr>" for row in part.rows)
+        return '<div class="wide"><table class="grid">\n' + "\n".join(rows) + "\n</table></div>"
+    sides = re.findall(r"\|?[lr]", part.alignment)
 
     def lines(row: list[list[str]], tag: str) -> str:
         def cell(tex: str, side: str) -> str:
-            return f'<{tag} class="{side}">{_math(tex, is_tall(tex))}</{tag}>'
+            return f'<{tag} class="{side.replace("|", "folded ")}">{_math(tex, is_tall(tex))}</{tag}>'
 
-        return "".join(f"<tr>{''.join(map(cell, line, part.alignment))}</tr>\n" for line in row)
+        return "".join(f"<tr>{''.join(map(cell, line, sides))}</tr>\n" for line in row)
 
     body = "".join(lines(row, "td") for row in part.rows)
     return f'<div class="wide"><table class="ruled">\n<thead>{lines(part.header, "th")}</thead>\n{body}</table></div>'
+
+
+def _grid_cell(lines: list[str] | None) -> str:
+    return '<td class="wall"></td>' if lines is None else f"<td>{'<br>'.join(_math(x, is_tall(x)) for x in lines)}</td>"
 
 
 def _text(words: str) -> str:
@@ -77,7 +87,9 @@ def _inline(formula: Formula) -> str:
 
 @lru_cache(maxsize=4096)
 def _math(tex: str, is_displayed: bool = False) -> str:
-    source = r"\displaystyle " * is_displayed + tex
+    source = r"\displaystyle " * is_displayed + re.sub(
+        r"(?<=\\\\)\[[0-9.]+ex\]", "", tex
+    )  # math-core reads no row gaps
     return str(_converter().convert_with_local_state(source, displaystyle=False)) if tex else ""
 
 

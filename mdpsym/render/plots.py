@@ -25,7 +25,8 @@ if TYPE_CHECKING:
 _CM_PER_INCH = 2.54
 _ENLARGED = 1.3  # a screen is read from further away than a page
 _LARGEST_FIGURE = 32  # cm
-_FONT = {"fontfamily": "STIXGeneral", "math_fontfamily": "stix", "usetex": False}  # as narrow as the layout expects
+# STIX is as narrow as the layout, which is made for TeX, expects.
+_FONT: dict[str, Any] = {"math_fontfamily": "stix", "usetex": False}
 
 
 def plot(thing: Any, ax: Axes | None = None, *, kind: str | None = None, **options: Any) -> Axes:
@@ -54,6 +55,7 @@ def plot(thing: Any, ax: Axes | None = None, *, kind: str | None = None, **optio
 
 
 def _draw_scene(scene: Scene, ax: Axes) -> None:
+    from matplotlib import rcParams
     from matplotlib.collections import LineCollection, PolyCollection
 
     low, high = scene.corners
@@ -86,6 +88,7 @@ def _draw_scene(scene: Scene, ax: Axes) -> None:
             at.imag,
             _words(label.words),
             size=1.05 * label.size * scale,
+            family=["STIXGeneral", *rcParams["font.family"]],
             color=_colour(label.colour),
             **placing,
             **_FONT,

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from mdpsym.algebra.domain import REALS
 from mdpsym.errors import InvalidInput
 from mdpsym.io.disk import at_file, write_whole
 from mdpsym.model.core import Core
@@ -52,12 +53,16 @@ def report(
             raise InvalidInput("a report's name must end in .tex or .html")
         file.parent.stat()  # before the work, not after it
     worked = worked_solution(mdp, policy)
-    typesetter, parts = Typesetter(style, symbols=core.symbols), list[Part | Scene]()
+    typesetter, parts = Typesetter(style, symbols=core.symbols, has_pages=True), list[Part | Scene]()
     for item in _contents(mdp, worked, brief=not full):
         if isinstance(item, Scene):
             parts.append(item)
         else:
-            typesetter.brief = not full and isinstance(item, Table) and item.size > _MOST_ROWS
+            typesetter.brief = (
+                not full
+                and isinstance(item, Table)
+                and item.size > max(_MOST_ROWS, min(len(core.states), _MOST_DRAWN_STATES))
+            )
             parts += typesetter.parts([item])
     subject = "The values of a policy" if policy is not None else "Optimal values" if core.has_choices else "Values"
     heading = subject if title is None else str(title), core.notes.source or ""
@@ -73,13 +78,12 @@ def _contents(mdp: MDP, worked: WorkedSolution, brief: bool) -> Iterator[Block |
     )
     summary, *tables = wide_blocks(mdp) if is_compact and len(core.states) <= _MOST_ROWS else blocks_of(mdp, brief)
     assert isinstance(summary, tuple)
-    ranges = [
-        part
-        for name, symbol in sorted(core.symbols.items())
-        for part in (", ", between(core.domain[name].lower, symbol, core.domain[name].upper))
-    ]
+    bounded = (
+        (symbol, core.domain[name]) for name, symbol in sorted(core.symbols.items()) if core.domain[name] != REALS
+    )
+    ranges = [part for symbol, (low, high) in bounded for part in (", ", between(low, symbol, high))]
     yield Heading(("The model",))
-    yield *summary, ".", *([" The symbols range over ", *ranges[1:], "."] if ranges else [])
+    yield *summary, ".", *([" Throughout, ", *ranges[1:], "."] if ranges else [])
     is_drawn = len(core.states) <= _MOST_DRAWN_STATES
     if is_drawn and (core.notes.grid or is_readable(core, np.arange(len(core.pair_action)))):
         yield scene_of(picture_of(mdp, None, {}))

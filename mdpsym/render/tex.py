@@ -56,7 +56,7 @@ def latex(thing: Any, *, policy: Any = None, layout: str = "long", mode: str = "
         core = core_of(thing)
         blocks = [*blocks, ("Policy",), policy_table(core, read_policy(core, policy), wide=layout == "wide")]
     if mode == "text":
-        return text_source(Typesetter(style).parts(blocks), style.width)
+        return text_source(Typesetter(style, has_pages=True).parts(blocks), style.width)
     return blocks_tex(blocks, style)
 
 

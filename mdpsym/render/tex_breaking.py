@@ -57,12 +57,13 @@ class _Opener:
         self.widest = max(room - _BRACKETS, room / 2)
 
     def pieces(self, atoms: list[Atom], opener: str | None = "") -> Iterator[_Piece]:
-        for term in _terms(atoms):
+        items = list(_terms(atoms, only_commas=True))
+        for term in items if len(items) > 1 else _terms(atoms):
             has_words = any(atom.kind == "words" and atom.width > _SMALL_FACTOR * 2 for atom in term)
             if (width := total_width(term)) <= self.widest + 2 and not has_words:
                 yield _Piece(_tex(term), width, opener)
             else:
-                yield from self._factors(term, opener)
+                yield from self.pieces(term, opener) if len(items) > 1 else self._factors(term, opener)
             opener = ""
 
     def _factors(self, term: list[Atom], opener: str | None) -> Iterator[_Piece]:
@@ -151,11 +152,11 @@ class _Opener:
         return rf"\begin{{cases}} {body} \end{{cases}}"
 
 
-def _terms(atoms: list[Atom]) -> Iterator[list[Atom]]:
+def _terms(atoms: list[Atom], only_commas: bool = False) -> Iterator[list[Atom]]:
     """A line may break before a sign or a relation, and after a comma."""
     start = 0
     for i, atom in enumerate(atoms):
-        if atom.kind in ("operator", "relation"):
+        if atom.kind in ("operator", "relation") and ("," in atom.tex or not only_commas):
             end = i + 1 if "," in atom.tex else i
             if end > start:
                 yield atoms[start:end]

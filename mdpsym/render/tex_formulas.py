@@ -37,6 +37,7 @@ from mdpsym.render.written import (
 PLAIN = Style()
 _SMALL = 10_000  # among the terms of a derivation, a fraction of smaller numbers is set small
 _SHORT_DECIMAL = 10**6
+_SMALL_FRACTION = re.compile(r"\\frac\{[0-9]{1,2}\}\{[0-9]{1,2}\}")
 
 
 def formula_tex(expression: sp.Basic, style: Style = PLAIN, whole_roots: bool = False) -> str:
@@ -50,6 +51,15 @@ def cell_tex(cell: Cell, style: Style = PLAIN) -> str:
     if isinstance(cell, Decimal):
         return float_tex(cell.text)
     return words_tex(cell or "") if isinstance(cell, str | None) else formula_tex(cell, style)
+
+
+def is_tall(tex: str) -> bool:
+    """Whether it has a fraction that would be hard to read at the size of a line of text."""
+    return r"\frac" in _SMALL_FRACTION.sub("", tex)
+
+
+def displayed(tex: str) -> str:
+    return rf"\displaystyle {tex}" if is_tall(tex) else tex
 
 
 def float_tex(text: str) -> str:
@@ -120,6 +130,14 @@ class _Printer(BookPrinter, LatexPrinter):
             return rf"\operatorname{{root}}_{{{root.index + 1}}}{self._bracketed(self._print(root.expr))}"
         mantissa, times, power = float_tex(root_digits(root, self._style.digits or 10)).partition(r" \times")
         return rf"{mantissa}{{\ldots}}{times}{power}"
+
+    def _print_Add(self, total: sp.Add, order: None = None) -> str:
+        """(√5 - 1)/2 is one fraction."""
+        if len(total.args) == 2 and total.args[0].is_Rational and total.is_number:
+            content, rest = total.primitive()
+            if content.q > 1:
+                return self._print(Over(sp.Mul(content.p, rest), sp.Integer(content.q)))
+        return super()._print_Add(total)
 
     def _print_Mul(self, product: sp.Expr) -> str:
         coefficient, rest = product.as_coeff_Mul()
@@ -197,11 +215,11 @@ class _Printer(BookPrinter, LatexPrinter):
         rows = []
         for value, where in cases.args:
             tex, condition = self._print(value), r"\text{otherwise}" if where is sp.true else r"\text{if } "
-            rows.append(f"{tex} & {condition}{'' if where is sp.true else self._print(where)}")
-        return r"\begin{cases} " + r" \\ ".join(rows) + r" \end{cases}"
+            rows.append(f"{displayed(tex)} & {condition}{'' if where is sp.true else self._print(where)}")
+        return r"\begin{cases} " + _rows(rows) + r" \end{cases}"
 
     def _print_MatrixBase(self, matrix: sp.MatrixBase) -> str:
-        body = r" \\ ".join(" & ".join(map(self._print, row)) for row in matrix.tolist())
+        body = _rows([" & ".join(map(self._print, row)) for row in matrix.tolist()], is_spread=True)
         if matrix.cols > 10:  # amsmath's limit for bmatrix
             return rf"\left[\begin{{array}}{{{'c' * matrix.cols}}} {body} \end{{array}}\right]"
         return rf"\begin{{bmatrix}} {body} \end{{bmatrix}}"
@@ -218,6 +236,13 @@ class _Printer(BookPrinter, LatexPrinter):
         if bare and len(factors) == 1:
             return self._print(factors[0])
         return _joined([self._bracketed(self._print(f)) if f.is_Add else self._print(f) for f in factors] or ["1"])
+
+
+def _rows(rows: list[str], is_spread: bool = False) -> str:
+    gap = (
+        "[2ex]" if any(r"\displaystyle" in row for row in rows) else "[0.7ex]" * (is_spread or "frac" in "".join(rows))
+    )
+    return rf" \\{gap} ".join(rows)
 
 
 def _joined(factors: list[str]) -> str:

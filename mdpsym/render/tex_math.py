@@ -1,14 +1,13 @@
 """Typeset parts as one formula, for mathematics mode with amsmath, or for MathJax."""
 
-import re
 from collections.abc import Sequence
 
 from mdpsym.render.tex_breaking import broken
+from mdpsym.render.tex_formulas import displayed
 from mdpsym.render.tex_labels import words_tex
 from mdpsym.render.tex_widths import atoms_of
 from mdpsym.render.typesetting import Aligned, Formula, Lattice, Paragraph, Part, Tabular
 
-_SMALL_FRACTION = re.compile(r"\\frac\{[0-9]{1,2}\}\{[0-9]{1,2}\}")
 _WALL = r"\rule{0.9em}{0.9em}"
 
 
@@ -19,15 +18,6 @@ def math_source(parts: Sequence[Part], room: float) -> str:
     gaps = ("2ex" if isinstance(part, Paragraph) and part.is_heading else "1ex" for part in parts[1:])
     body = sources[0] + "".join(f" \\\\[{gap}]\n{source}" for gap, source in zip(gaps, sources[1:], strict=True))
     return "\\begin{array}{l}\n" + body + "\n\\end{array}"
-
-
-def is_tall(tex: str) -> bool:
-    """Whether it has a fraction that would be hard to read at the size of a line of text."""
-    return r"\frac" in _SMALL_FRACTION.sub("", tex)
-
-
-def displayed(tex: str) -> str:
-    return rf"\displaystyle {tex}" if is_tall(tex) else tex
 
 
 def aligned_lines(part: Aligned) -> str:

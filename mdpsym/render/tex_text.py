@@ -8,7 +8,7 @@ from mdpsym.render.tex_math import aligned_lines, lattice_source, table_lines
 from mdpsym.render.tex_widths import atoms_of, words_width
 from mdpsym.render.typesetting import Aligned, Formula, Paragraph, Part, Tabular
 
-_MOST_UNBROKEN_ROWS = 12
+_MOST_UNBROKEN_ROWS = 16
 
 
 def text_source(parts: Iterable[Part], room: float) -> str:
@@ -25,7 +25,7 @@ def text_source(parts: Iterable[Part], room: float) -> str:
                 + "\n\\end{align*}\n\\endgroup"
             )
         else:
-            source += "\n" + (_table(part) if isinstance(part, Tabular) else f"\\[{lattice_source(part)}\\]")
+            source += "\n" + (_table(part) if isinstance(part, Tabular) else _centred(f"${lattice_source(part)}$"))
     return source.strip()
 
 
@@ -52,8 +52,13 @@ def _table(table: Tabular) -> str:
     if body and r"\displaystyle" in body[0]:
         body[0] = r"\rule{0pt}{3.6ex}" + body[0]
     top = [r"\toprule", *header, *[r"\midrule"] * bool(header)]
+    columns = table.alignment.replace("|", r"@{\hspace{2.5em}}")
     if len(body) <= _MOST_UNBROKEN_ROWS:
-        lines = [rf"\begin{{tabular}}{{{table.alignment}}}", *top, *body, r"\bottomrule", r"\end{tabular}"]
-        return "\n".join([r"\nopagebreak\begin{center}", *lines, r"\end{center}"])
-    opening = [rf"\begin{{longtable}}{{{table.alignment}}}", *top, r"\endhead", r"\bottomrule", r"\endfoot"]
+        return _centred("\n".join([rf"\begin{{tabular}}{{{columns}}}", *top, *body, r"\bottomrule", r"\end{tabular}"]))
+    opening = [rf"\begin{{longtable}}{{{columns}}}", *top, r"\endhead", r"\bottomrule", r"\endfoot"]
     return "\n".join([*opening, *body, r"\end{longtable}"])
+
+
+def _centred(box: str) -> str:
+    """It stays on the page of the words that lead to it, which the center environment would not."""
+    return "\\par\\nopagebreak\\medskip{\\centering\n" + box + "\n\\par}\\medskip"

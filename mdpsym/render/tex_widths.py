@@ -56,7 +56,7 @@ def words_width(text: str) -> float:
 
 def table_cells(tex: str) -> list[list[str]]:
     """Of a matrix or of cases."""
-    return [row.split(" & ") for row in tex[tex.index(" ") + 1 : tex.rindex(" ")].split(r" \\ ")]
+    return [row.split(" & ") for row in re.split(r" \\\\(?:\[.*?\])? ", tex[tex.index(" ") + 1 : tex.rindex(" ")])]
 
 
 def atoms_of(tex: str) -> list[Atom]:

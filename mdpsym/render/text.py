@@ -57,7 +57,12 @@ def _block(block: Block, brief: bool, few_rows: bool) -> str:
             lines.insert(rows.index(None) + 1, f"... ({block.size:,} rows in all)")
         return "\n".join(lines)
     if isinstance(block, Grid):
-        return "\n".join(_aligned([[line(cell or WALL) for cell in row] for row in block.rows], rule=False))
+        return "\n".join(
+            _aligned(
+                [[" ".join(cell_text(x, brief) for x in cell or WALL) for cell in row] for row in block.rows],
+                rule=False,
+            )
+        )
     if isinstance(block, Derivation):
         return "\n".join(_chain(chain, block.with_decimals, brief) for chain in block.chains)
     if isinstance(block, Heading):

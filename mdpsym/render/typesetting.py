@@ -1,8 +1,9 @@
 """A document's blocks, fitted to the width of a page. The LaTeX and HTML views only wrap the parts that come out."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import zip_longest
+from itertools import groupby, zip_longest
 from typing import TypeAlias
 
 import sympy as sp
@@ -15,6 +16,9 @@ from mdpsym.render.tex_formulas import cell_tex, float_tex
 from mdpsym.render.tex_widths import Atom, atoms_of, total_width, width_of
 
 _COLUMN_GAP = 1.2
+_FOLD_GAP = 1.5
+_MOST_UNFOLDED_ROWS = 20
+_ROWS_ON_A_PAGE = 45
 _NARROWEST_COLUMN = 11
 _WIDEST_LEFT = 0.35  # of the page; a longer left side has a line to itself
 
@@ -34,7 +38,10 @@ class Paragraph:
 
 @dataclass(frozen=True)
 class Tabular:
-    """Each row is a list of lines, and each line has the LaTeX of every column."""
+    """Each row is a list of lines, and each line has the LaTeX of every column.
+
+    `alignment` has l or r for each column, and | where a folded table starts again.
+    """
 
     alignment: str
     header: list[list[str]]
@@ -61,7 +68,8 @@ Part: TypeAlias = Paragraph | Tabular | Aligned | Lattice
 class Typesetter:
     """`symbols` are the names that a shared denominator must not take."""
 
-    def __init__(self, style: Style, brief: bool = False, symbols: Iterable[str] = ()) -> None:
+    def __init__(self, style: Style, brief: bool = False, symbols: Iterable[str] = (), has_pages: bool = False) -> None:
+        self.has_pages = has_pages
         self.style, self.brief, self._denominators = style, brief, Denominators(set(symbols))
 
     def parts(self, blocks: Iterable[Block]) -> Iterator[Part]:
@@ -72,7 +80,7 @@ class Typesetter:
                 named = self._denominators.introduce([step for chain in block.chains for step in chain])
                 chains = [*named, *(tuple(map(self._denominators.applied, chain)) for chain in block.chains)]
                 endings = [""] * len(named) + [self._ending(c[-1]) * block.with_decimals for c in block.chains]
-                yield self._aligned(chains, endings)
+                yield from self._aligned(chains, endings)
             elif isinstance(block, Grid):
                 yield from self._grid(block)
             elif isinstance(block, Heading):
@@ -99,21 +107,27 @@ class Typesetter:
         step = _decimal_step(last, self.style.decimal(last))
         return "" if step == f" = {self._tex(last)}" else step
 
-    def _aligned(self, chains: Sequence[Chain], endings: Sequence[str]) -> Aligned:
-        lefts = [atoms_of(cell_tex(chain[0], self.style)) for chain in chains]
-        margin = max((w for w in map(total_width, lefts) if w <= _WIDEST_LEFT * self.style.width), default=0)
-        room, lines = self.style.width - margin - 0.3, list[tuple[str, str]]()
-        for left, chain, ending in zip(lefts, chains, endings, strict=True):
-            steps = [atoms_of(f" = {cell_tex(step, self.style)}") for step in chain[1:]]
-            rights = _steps(steps + [atoms_of(ending)] * bool(ending), room)
-            if total_width(left) <= margin:
-                lines += zip_longest(["".join(atom.tex for atom in left)], rights, fillvalue="")
-            else:
-                lines += [("", right) for right in (*_indented(broken(left, room)), *rights)]
-        return Aligned(lines)
+    def _aligned(self, chains: Sequence[Chain], endings: Sequence[str]) -> Iterator[Aligned]:
+        """A chain with a long left side is set apart, or that side would seem to continue the line above."""
+        rows = []
+        for chain, ending in zip(chains, endings, strict=True):
+            left, *steps = (cell_tex(step, self.style) for step in chain)
+            rows.append((atoms_of(left), [atoms_of(step) for step in (*(f" = {x}" for x in steps), ending) if step]))
+        for is_long, group in groupby(rows, lambda row: total_width(row[0]) > _WIDEST_LEFT * self.style.width):
+            run = list(group)
+            margin = max(total_width(left) for left, _ in run)
+            room, lines = self.style.width - margin - 0.3, list[tuple[str, str]]()
+            if not is_long or all(sum(map(total_width, steps)) <= room for _, steps in run):
+                for left, steps in run:
+                    lines += zip_longest(broken(left, margin), _steps(steps, room), fillvalue="")
+                yield Aligned(lines)
+                continue
+            for left, steps in run:
+                room = self.style.width - 0.3
+                yield Aligned([("", line) for line in (*_indented(broken(left, room)), *_steps(steps, room))])
 
     def _where(self, named: list[Chain]) -> list[Part]:
-        return [Paragraph(["where"]), self._aligned(named, [""] * len(named))] if named else []
+        return [Paragraph(["where"]), *self._aligned(named, [""] * len(named))] if named else []
 
     def _table(self, table: Table) -> Iterator[Part]:
         header, *body = self.style.rows(table.shown(self.brief))
@@ -131,11 +145,14 @@ class Typesetter:
                 list(map(list, zip_longest(*(_indented(broken(cell, cap)) for cell in cells), fillvalue="")))
                 for cells in zip(*(columns[j] for j in group), strict=True)
             ]
-            is_whole = (j and all(isinstance(row[j], sp.Integer | None) for row in body if row) for j in group)
-            alignment = "".join(
-                "r" if whole and widths[j] <= cap else "l" for whole, j in zip(is_whole, group, strict=True)
+            alignment = "".join("r" if j and widths[j] <= cap and _is_whole(body, j) else "l" for j in group)
+            part = Tabular(alignment, rows[0] if any(header) else [], rows[1:])
+            across = int(self.style.width / (sum(widths) + _COLUMN_GAP * len(widths) + _FOLD_GAP))
+            yield from (
+                _folded(part, across)
+                if self.has_pages and len(body) > _MOST_UNFOLDED_ROWS and None not in body and across > 1
+                else [part]
             )
-            yield Tabular(alignment, rows[0] if any(header) else [], rows[1:])
         yield from self._where(named)
 
     def _grid(self, grid: Grid) -> Iterator[Part]:
@@ -152,6 +169,21 @@ class Typesetter:
         for group in _column_groups(widths, 0, self.style.width, narrowest=room):
             yield Lattice([[row[j] for j in group] for row in rows])
         yield from self._where(named)
+
+
+def _is_whole(rows: Sequence[Sequence[Cell] | None], column: int) -> bool:
+    return all(isinstance(row[column], sp.Integer | None) for row in rows if row)
+
+
+def _folded(table: Tabular, across: int) -> Iterator[Tabular]:
+    """A long and narrow table in columns side by side, a page at a time."""
+    blank = [""] * len(table.alignment)
+    for start in range(0, len(table.rows), across * _ROWS_ON_A_PAGE):
+        lines = [line for (line,) in table.rows[start : start + across * _ROWS_ON_A_PAGE]]
+        height = max(math.ceil(len(lines) / across), min(len(lines), _MOST_UNFOLDED_ROWS // 2))
+        columns = [lines[top : top + height] for top in range(0, len(lines), height)]
+        rows = [[[cell for line in row for cell in line]] for row in zip_longest(*columns, fillvalue=blank)]
+        yield Tabular("|".join([table.alignment] * len(columns)), [line * len(columns) for line in table.header], rows)
 
 
 def _decimal_step(number: sp.Expr | None, decimal: str) -> str:

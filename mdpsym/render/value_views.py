@@ -15,10 +15,9 @@ from mdpsym.render.documents import (
     start_line,
     value_column,
 )
-from mdpsym.render.grid_cells import arrows_text, grid_of, has_compass, safe_actions
+from mdpsym.render.grid_cells import arrow_grid, safe_actions
 from mdpsym.render.tables import (
     Cell,
-    Grid,
     Table,
     and_more,
     value_cells,
@@ -28,7 +27,6 @@ from mdpsym.solvers.iterates import Iterate
 from mdpsym.solvers.results import ActionValues, Evaluation, Solution, StateValues
 
 _MOST_STAGES = 6
-_LARGEST_MAP = 30
 
 
 @blocks_of.register
@@ -66,7 +64,7 @@ def _(result: Solution, brief: bool) -> Blocks:
     if core.gamma == 1 and result.solved.steps is None:  # then not every choice among ties attains the value
         columns += [action_column(result.policy, "policy")]
     opening = caption("Optimal costs" if core.minimize else "Optimal values", result.solved)
-    return [*per_state(opening, result.v, *columns), *start_line(result, brief), *_arrows(result)]
+    return [*per_state(opening, result.v, *columns), *start_line(result, brief), *arrow_grid(safe_actions(result))]
 
 
 @blocks_of.register
@@ -95,11 +93,3 @@ def _(iterates: list[Iterate], brief: bool) -> Blocks:
             per_state(("Policies" if first.evaluated else "Greedy actions",), first.v, *policies) if policies else []
         )
     return blocks
-
-
-def _arrows(solution: Solution) -> list[Grid]:
-    core, grid = solution.solved.core, solution.solved.core.notes.grid
-    if not grid or not has_compass(core) or max(len(grid), len(grid[0])) > _LARGEST_MAP:
-        return []
-    shown = safe_actions(solution)
-    return [grid_of(core, lambda state, letter: (arrows_text(shown, state) or letter,))]

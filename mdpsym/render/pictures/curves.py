@@ -29,7 +29,7 @@ from mdpsym.solvers.values import ExactValues, Values
 
 _SAMPLES = 240
 _TRIMMED = 0.08  # of the span at each end, where a pole may dwarf the rest of a curve
-_WIDEST_EXACT_MARK = 1.2  # cm
+_LARGEST_EXACT_MARK = 100
 _MOST_NAMED_STATES = 14
 
 Curve = Callable[[float], float]
@@ -51,8 +51,7 @@ def region_chart(regions: Regions, states: Any = None, span: Any = None) -> Char
     marks = [(at, root.number) for at, root in cuts if low < at < high and root.number in breakpoints]
     title = "Optimal values" + ", and where the optimal actions change" * bool(marks)
     names = [
-        (n if n.is_Rational and extent_of((n,), 8).real < _WIDEST_EXACT_MARK else Decimal(f"{at:.3g}"),)
-        for at, n in marks
+        (n if n.is_Rational and max(abs(n.p), n.q) < _LARGEST_EXACT_MARK else Decimal(f"{at:.3g}"),) for at, n in marks
     ]
     places = [at for at, _ in marks]
     return Chart(
@@ -66,7 +65,7 @@ def value_chart(
     solved, core = table.solved, table.core
     symbol = _only_symbol(value_symbols(solved))
     assert isinstance(solved, ExactValues)
-    default = UNIT if name_of(symbol) not in core.domain else core.domain[name_of(symbol)]  # else it is a policy's
+    default = core.domain.get(name_of(symbol), UNIT)  # a policy's own symbol is most likely a probability
     x_span = span_of(symbol, within or default, span)
     x, series = _samples(x_span, []), []
     for state in _chosen(core, states, table.positions().tolist(), only_those=True):

@@ -2,7 +2,7 @@
 
 import cmath
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from mdpsym.algebra.segments import Array
-from mdpsym.render.pictures.shapes import Box, Label, Shape, Stroke
+from mdpsym.render.pictures.shapes import Box, Label, Shape, Stroke, extent_of
 from mdpsym.render.tables import Line
 
 _LABEL_SIZE = 8
@@ -19,6 +19,8 @@ _LANE = 0.62  # between parallel arrows
 _LOOP = 0.95
 _MOST_FOR_DISTANCES = 150  # states; past it Kamada and Kawai's method takes seconds
 _MOST_TO_COMPARE = 30
+_MOST_IN_A_ROW = 7
+_STARTS = 8
 
 
 @dataclass(frozen=True)
@@ -37,17 +39,28 @@ def places_for(size: int, links: Sequence[tuple[int, int]], first: int) -> Array
     graph.add_edges_from(link for link in links if link[0] != link[1])
     if size < 3:
         return np.roll(np.arange(size, dtype=complex), first)
-    order, whole = np.argsort(list(nx.dfs_preorder_nodes(graph))), graph.copy()
+    whole = graph.copy()
     nx.add_path(whole, [min(part) for part in nx.connected_components(graph)])
-    found = nx.kamada_kawai_layout(whole) if size <= _MOST_FOR_DISTANCES else nx.spring_layout(whole, seed=0)
-    natural = _levelled(np.array([complex(*found[state]) for state in range(size)]), first)
+
+    def levelled(found: Any) -> Array:
+        return _levelled(np.array([complex(*found[state]) for state in range(size)]), first)
+
     if size > _MOST_TO_COMPARE:
-        return natural / np.abs(natural).max() * math.sqrt(size)
-    row, column = np.divmod(order, (across := math.ceil(math.sqrt(1.5 * size))))
-    snake = np.where(row % 2, across - 1 - column, column) - 1j * row
-    circle = -np.exp(-2j * np.pi * order / size)
-    candidates = [places / max(_closest(places), 1e-3) for places in (natural, circle, snake)]
-    return min(candidates, key=lambda places: _untidiness(places, list(graph.edges)))
+        places = levelled(
+            nx.kamada_kawai_layout(whole) if size <= _MOST_FOR_DISTANCES else nx.spring_layout(whole, seed=0)
+        )
+        return places / np.abs(places).max() * math.sqrt(size)
+    end = min(range(size), key=lambda state: (whole.degree[state] > 1, state != first))
+    order = np.argsort(list(nx.dfs_preorder_nodes(whole, end)))
+    across = size if size <= _MOST_IN_A_ROW else math.ceil(math.sqrt(1.5 * size))
+    row, column = np.divmod(order, across)
+    candidates = [np.where(row % 2, across - 1 - column, column) - 1j * row, -np.exp(-2j * np.pi * order / size)]
+    if whole.number_of_edges() >= size or max(degree for _, degree in whole.degree) > 2:  # else a line suits it
+        starts = (nx.random_layout(whole, seed=seed) for seed in range(_STARTS))
+        candidates += [levelled(nx.kamada_kawai_layout(whole, pos=start)) for start in starts]
+        candidates = candidates[len(whole.edges) > 2 * size :]
+    spread = (places / max(_closest(places), 1e-3) for places in candidates)
+    return min(spread, key=lambda places: round(_untidiness(places, list(graph.edges)), 3))
 
 
 def _levelled(places: Array, first: int) -> Array:
@@ -62,7 +75,7 @@ def _closest(places: Array) -> float:
 
 def _untidiness(places: Array, links: list[tuple[int, int]]) -> float:
     """Crossings, arrows that run over a state, long arrows, and a width that would shrink the type."""
-    width = max(0, np.ptp(places.real) - 5.5) + max(0, np.ptp(places.imag) - 5)
+    width = max(0, np.ptp(places.real) - _MOST_IN_A_ROW + 1) + max(0, np.ptp(places.imag) - 5)
     if not links:
         return float(width)
     a, b = places[np.array(links).T]
@@ -142,7 +155,8 @@ class Router:
             middle = stroke.outline()[12] + 0.1 * heading + complex(x * width / 2, y * height / 2)
             inward = -(heading * np.conj(node.at - self._centre)).real / (abs(node.at - self._centre) + 0.1)
             dislike = (1 + inward) / 4 + abs(heading.real) / 3 + (turn % 2) / 10
-            yield dislike, [stroke, *(replace(label, at=label.at + middle) for label in labels)]
+            side = int(x)  # beside the loop, the lines start or end flush with it
+            yield dislike, [stroke, *(replace(a, at=a.at + middle - side * width / 2, side=side) for a in labels)]
 
     def _add_best(self, candidates: Iterator[tuple[float, list[Shape]]]) -> None:
         scored = ((self._collisions(shapes), dislike, shapes) for dislike, shapes in candidates)
@@ -154,7 +168,7 @@ class Router:
         count = 0
         for shape in shapes:
             if isinstance(shape, Label):
-                seen = (self._taken - shape.at) * cmath.rect(1, -math.radians(shape.angle))
+                seen = (self._taken - shape.outline().mean()) * cmath.rect(1, -math.radians(shape.angle))
                 count += np.sum(
                     (abs(seen.real) < shape.extent.real / 2 + 0.03) & (abs(seen.imag) < shape.extent.imag / 2 - 0.02)
                 )
@@ -165,6 +179,20 @@ class Router:
     def _add(self, shapes: list[Shape]) -> None:
         self.shapes += shapes
         self._taken = np.concatenate([self._taken, *map(_covered, shapes)])
+
+
+def spacing_for(nodes: Sequence[Box], edges: Sequence[Edge], places: Array) -> float:
+    """The least scale of the places that leaves room for every state, label and bundle of arrows."""
+    lanes = Counter(frozenset((edge.source, edge.target)) for edge in edges)
+    needs = [(a, b, 0.7) for a, b in combinations(range(len(nodes)), 2)]
+    for edge in (edge for edge in edges if edge.source != edge.target):
+        label = max(extent_of(line, _LABEL_SIZE).real for line in edge.lines)
+        needs.append(
+            (edge.source, edge.target, max(1.1, label + 0.45, _LANE * lanes[frozenset((edge.source, edge.target))]))
+        )
+    return max(
+        (((nodes[a].width + nodes[b].width) / 2 + gap) / abs(places[a] - places[b]) for a, b, gap in needs), default=1
+    )
 
 
 def straight_arrow(source: Box, target: Box, **looks: Any) -> Stroke:

@@ -5,12 +5,14 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
+import sympy as sp
 
+from mdpsym.algebra.expressions import plain_text
 from mdpsym.algebra.segments import Array, row_of_each
 from mdpsym.model.core import Core
 from mdpsym.render.documents import model_number
 from mdpsym.render.grid_cells import cells_of
-from mdpsym.render.pictures.graph_layout import Edge, Router, places_for, straight_arrow
+from mdpsym.render.pictures.graph_layout import Edge, Router, places_for, spacing_for, straight_arrow
 from mdpsym.render.pictures.shapes import (
     BLUE,
     GREY,
@@ -24,13 +26,14 @@ from mdpsym.render.pictures.shapes import (
     shade,
     short_name,
 )
-from mdpsym.render.tables import Cell, Line, counted
+from mdpsym.render.tables import Cell, Decimal, Line, counted
+from mdpsym.render.text_formulas import decimal_text
 from mdpsym.size_limits import require_within
 
 _MOST_LABELLED_STATES = 20
 _MOST_LABELLED_OUTCOMES = 64
 _MOST_NAMED_STATES = 120
-_MOST_PARALLEL = 3  # more share one arrow
+_MOST_PARALLEL = 3  # more share one arrow, as do loops where there is no room for two
 _MOST_LINES = 5
 _NODE = 0.75
 _WIDEST_NUMBER = 3  # cm
@@ -62,10 +65,7 @@ def graph_scene(core: Core, pairs: Array, value: Callable[[int], Cell] | None = 
     edges, key = _edges(core, pair, outcomes)
     texts = [[(short_name(core.states.name(s)),), *([(fitting(value(s)),)] if value else [])] for s in range(size)]
     nodes = list(map(_node, texts))
-    longest = max(
-        [0, *(extent_of(line, 8).real for edge in edges if edge.source != edge.target for line in edge.lines)]
-    )
-    spacing, attempts = max(node.width for node in nodes) + max(longest + 0.45, 1.1), []
+    spacing, attempts = spacing_for(nodes, edges, places), []
     for stretch in (1, 1.2, 1.45):
         attempts.append(
             Router([replace(n, at=x * spacing * stretch) for n, x in zip(nodes, places, strict=True)], edges)
@@ -78,6 +78,8 @@ def graph_scene(core: Core, pairs: Array, value: Callable[[int], Cell] | None = 
 
 
 def fitting(number: Cell) -> Cell:
+    if isinstance(number, sp.Rational):  # on one line, a fraction keeps its size
+        number = Decimal(plain_text(number) if max(abs(number.p), number.q) < 10**4 else decimal_text(number, 3))
     return number if extent_of((number,), 8).real <= _WIDEST_NUMBER else "(long)"
 
 
@@ -95,7 +97,8 @@ def _edges(core: Core, pair: Array, outcomes: Array) -> tuple[list[Edge], str]:
     for ends, lines in found.items():
         if len(lines) > _MOST_LINES:
             lines = [*lines[: _MOST_LINES - 1], (f"and {len(lines) - _MOST_LINES + 1} more",)]
-        edges += [Edge(*ends, lines)] if len(lines) > _MOST_PARALLEL else [Edge(*ends, [line]) for line in lines]
+        most = _MOST_PARALLEL if ends[0] != ends[1] else 2 if len(core.states) < 3 else 1
+        edges += [Edge(*ends, lines)] if len(lines) > most else [Edge(*ends, [line]) for line in lines]
     return edges, "arrows: " + "action: " * has_names + "probability, " * has_chance + (
         "cost" if core.minimize else "reward"
     )

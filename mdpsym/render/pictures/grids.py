@@ -27,7 +27,7 @@ from mdpsym.render.pictures.shapes import (
 from mdpsym.render.tables import Cell, Decimal, Line, counted
 from mdpsym.size_limits import require_within
 
-_CELL = 1.15
+_CELL = 1.2
 _WIDEST_CELL = 3.2
 _MOST_WITH_TEXT = 20  # cells along a side
 _MOST_WITH_ARROWS = 50
@@ -43,6 +43,7 @@ class GridContent:
     text: Callable[[int], Cell] | None = None
     actions: Callable[[int], Sequence[int]] | None = None
     levels: Array | None = None
+    safe: Callable[[int], Sequence[int]] | None = None  # the other actions are grey
     colour: str = BLUE
     from_zero: bool = False
     crossed: Array | None = None
@@ -59,7 +60,7 @@ def grid_scene(core: Core, content: GridContent) -> Scene:
     if too_wide:
         texts, extents = [None] * len(texts), []
     width = max([_CELL, *(extent.real + 0.25 for extent in extents)]) if has_text else 0.6
-    height = max(_CELL + 0.15 * any(extent.imag > 0.4 for extent in extents), min(width, 1.5)) if has_text else 0.6
+    height = max(_CELL + 0.3 * any(extent.imag > 0.4 for extent in extents), min(width, 1.5)) if has_text else 0.6
     strengths, scale = _strengths(content, len(core.states))
     actions = content.actions if side <= _MOST_WITH_ARROWS else None
 
@@ -73,8 +74,9 @@ def grid_scene(core: Core, content: GridContent) -> Scene:
         shapes += [box, *_marks(box, letter if has_text else ".", bool(core.is_terminal[state]), is_crossed)]
         is_shared = texts[state] is not None and len(chosen) > 0
         if texts[state] is not None:
-            shapes.append(Label(box.at + 0.28j * height * is_shared, (texts[state],)))
-        shapes += _arrows(core, chosen, box.at - 0.17j * height * is_shared, height * (0.28 if is_shared else 0.38))
+            shapes.append(Label(box.at + 0.24j * height * is_shared, (texts[state],)))
+        centre, reach = (box.at - 0.18j * height, 0.32) if is_shared else (box.at, 0.38 * height)
+        shapes += _arrows(core, chosen, content.safe(state) if content.safe else chosen, centre, reach)
     frame = Box(
         complex((len(rows[0]) - 1) * width, (1 - len(rows)) * height) / 2,
         len(rows[0]) * width,
@@ -111,18 +113,16 @@ def _marks(box: Box, letter: str, is_terminal: bool, is_crossed: bool) -> list[S
     return shapes
 
 
-def _arrows(core: Core, actions: Sequence[int], centre: complex, reach: float) -> list[Shape]:
-    names = list(map(core.actions.name, actions))
+def _arrows(core: Core, actions: Sequence[int], safe: Sequence[int], centre: complex, reach: float) -> list[Shape]:
     if not has_compass(core):
-        return [Label(centre, (short_name(", ".join(names)),), 7)] if names else []
+        return [Label(centre, (short_name(", ".join(map(core.actions.name, actions))),), 7)] if actions else []
     shapes: list[Shape] = []
-    for down, right in map(MOVES.__getitem__, names):
-        way = complex(right, -down) * reach
-        tail = centre - 0.8 * way * (len(names) == 1)
-        ring = Box(centre, 0.8 * reach, 0.8 * reach, weight=0.9, is_round=True)
-        shapes.append(
-            Stroke([tail, centre + way * (0.8 if len(names) == 1 else 1)], weight=0.9, has_head=True) if way else ring
-        )
+    for action in actions:
+        down, right = MOVES[core.actions.name(action)]
+        way, colour, weight = complex(right, -down) * reach, *((INK, 0.9) if action in safe else (GREY, 0.4))
+        ends = [centre - 0.75 * way, centre + 0.75 * way] if len(actions) == 1 else [centre, centre + way]
+        ring = Box(centre, 0.8 * reach, 0.8 * reach, None, colour, weight, is_round=True)
+        shapes.append(Stroke(ends, colour, weight, has_head=True) if way else ring)
     return shapes
 
 

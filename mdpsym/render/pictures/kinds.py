@@ -10,14 +10,13 @@ import sympy as sp
 
 from mdpsym.algebra.domain import Interval
 from mdpsym.algebra.expressions import to_expression
-from mdpsym.algebra.rational_function import RationalFunction
 from mdpsym.algebra.segments import Array
 from mdpsym.errors import InvalidInput, suggestion
 from mdpsym.model.choices import ByState, Choices
 from mdpsym.model.core import Core
 from mdpsym.model.mdp import MDP, core_of
 from mdpsym.model.policies import read_policy
-from mdpsym.render.documents import caption, value_column
+from mdpsym.render.documents import discount, value_column
 from mdpsym.render.pictures.charts import Chart
 from mdpsym.render.pictures.curves import (
     formula_chart,
@@ -31,15 +30,16 @@ from mdpsym.render.pictures.curves import (
 from mdpsym.render.pictures.graphs import graph_scene
 from mdpsym.render.pictures.grids import GridContent, grid_scene
 from mdpsym.render.pictures.policy_maps import policy_map
-from mdpsym.render.pictures.shapes import Scene, short_decimal, short_name
+from mdpsym.render.pictures.shapes import Scene, decimals_for, short_name
 from mdpsym.render.styles import require_among
 from mdpsym.render.tables import Cell, Line, is_long
-from mdpsym.render.written import applied
+from mdpsym.render.written import applied, between
 from mdpsym.solvers.average import AverageReward
 from mdpsym.solvers.iterates import Iterate
 from mdpsym.solvers.markov import MarkovChain
 from mdpsym.solvers.policy_regions import Region, Regions
 from mdpsym.solvers.results import ActionValues, Evaluation, Solution, StateValues
+from mdpsym.solvers.structure import Moves
 from mdpsym.solvers.trajectories import Trajectory
 
 Picture = Scene | Chart
@@ -103,7 +103,7 @@ def _(regions: Regions) -> Kinds:
 
 @kinds_of.register
 def _(table: StateValues) -> Kinds:
-    return _of_values(table, "v", table.title)
+    return _of_values(table, "v" if table.title == "Values" else "f", (table.title,))
 
 
 @kinds_of.register
@@ -113,28 +113,33 @@ def _(table: ActionValues) -> Kinds:
 
 @kinds_of.register
 def _(result: Evaluation) -> Kinds:
-    return _of_values(result.v, "v_pi", "Values of the policy")
+    return _of_values(result.v, "v_pi", ("Values of the policy",))
 
 
 @kinds_of.register
 def _(result: Iterate) -> Kinds:
     is_numeric = not result.solved.core.symbols and result.solved.marks is None
     pairs = result.evaluated.pairs if result.evaluated else pairs_in(result.greedy_actions) if is_numeric else None
-    return _of_values(result.v, f"v_{result.index}", f"Iterate {result.index}", pairs)
+    return _of_values(result.v, f"v_{result.index}", (f"Iterate {result.index}",), pairs)
 
 
 @kinds_of.register
 def _(result: Solution) -> Kinds:
-    within = (
-        Interval(result.lower, result.upper) if isinstance(result, Region) and result.lower != result.upper else None
+    core, ties = result.solved.core, result.optimal_actions
+    title: Line = ("Optimal costs" if core.minimize else "Optimal values",)
+    within = None
+    if isinstance(result, Region):
+        title += " for ", between(result.lower, result.symbol, result.upper)
+        within = Interval(result.lower, result.upper) if result.lower != result.upper else None
+    may_circle = (
+        core.gamma == 1 and result.solved.steps is None and Moves.of(core).end_components(ties.marked_pairs)[1].any()
     )
-    title = "Optimal costs" if result.solved.core.minimize else "Optimal values"
-    return _of_values(result.v, "v_*", title, pairs_in(result.optimal_actions), within)
+    return _of_values(result.v, "v_*", title, pairs_in(ties), within, pairs_in(result.policy) if may_circle else None)
 
 
 @kinds_of.register
 def _(result: AverageReward) -> Kinds:
-    return _of_values(result.bias, "h", "Bias", None if result.optimal is None else pairs_in(result.policy))
+    return _of_values(result.bias, "h", ("Bias",), None if result.optimal is None else pairs_in(result.policy))
 
 
 @kinds_of.register(list)
@@ -170,39 +175,43 @@ def _of_pairs(core: Core, pairs: Array | None, graph_first: bool = False) -> Kin
 
 
 def _of_values(
-    table: StateValues, function: str, title: str, pairs: Array | None = None, within: Interval | None = None
+    table: StateValues,
+    function: str,
+    title: Line,
+    pairs: Array | None = None,
+    within: Interval | None = None,
+    safe: Array | None = None,
 ) -> Kinds:
+    """`pairs` are the actions to show, of which only the `safe` ones may be sure to attain the values."""
     core, solved, symbols = table.core, table.solved, value_symbols(table.solved)
-    heading: Line = caption(title, solved, error=0)[: 1 if core.gamma.is_Symbol else 3]
-    formula_of = value_column(table, None, brief=True)[1]
+    heading = title if core.gamma.is_Symbol or not function.startswith("v") else (*title, ", ", *discount(core))
     levels = None if symbols else levels_of(solved)
-
-    def text(state: int) -> Cell:
-        if levels is not None:
-            return "none" if np.isnan(levels[state]) else short_decimal(levels[state], largest)
-        return formula_of(state)[0]
-
-    largest = 0 if levels is None else np.abs(levels[np.isfinite(levels)]).max(initial=0)
-    is_short = not any(
-        isinstance(x, RationalFunction) and is_long(x, _MOST_TERMS_IN_A_CELL) for x in solved.v[: 500 * bool(symbols)]
-    )
+    text = numbers_of(levels) if levels is not None else lambda state: value_column(table, None, True)[1](state)[0]
+    notes = [heading, *[("grey arrows tie, but may circle for ever",)] * (safe is not None and len(safe) < len(pairs))]  # type: ignore[arg-type]
     kinds: Kinds = {
-        "grid": lambda: grid_scene(core, GridContent(text, actions_among(core, pairs), levels, notes=[heading])),
+        "grid": lambda: grid_scene(
+            core, GridContent(text, actions_among(core, pairs), levels, actions_among(core, safe), notes=notes)
+        ),
         "curves": partial(value_chart, table, function, heading, within),
         "states": lambda: state_chart(core, levels_of(solved), heading, (applied(function, "s"),)),
         "graph": lambda: graph_scene(core, _all_unless(core, pairs), text).captioned(heading),
     }
-    if core.notes.grid and (is_short or len(symbols) > 1):
-        first = "grid"
+    if len(symbols) == 1:
+        first = "curves" if not core.notes.grid or any(is_long(x, _MOST_TERMS_IN_A_CELL) for x in solved.v) else "grid"
     else:
         first = (
-            "curves"
-            if len(symbols) == 1
+            "grid"
+            if core.notes.grid
             else "graph"
             if symbols or len(core.states) <= _MOST_STATES_WITH_VALUES
             else "states"
         )
     return {first: kinds[first]} | kinds
+
+
+def numbers_of(levels: Array) -> Callable[[int], Cell]:
+    decimal = decimals_for(levels)
+    return lambda state: "–" if np.isnan(levels[state]) else decimal(levels[state])
 
 
 def _all_unless(core: Core, pairs: Array | None) -> Array:

@@ -30,7 +30,7 @@ _MOST_CHANGES = 4
 _NO_MODEL = -1
 
 
-def policy_map(core: Core, over: Any = None, span: Any = None, samples: Any = 48) -> Chart:
+def policy_map(core: Core, over: Any = None, span: Any = None, samples: Any = 81) -> Chart:
     symbols = _two_symbols(core, over)
     if not isinstance(samples, Integral) or samples < 2:
         raise InvalidInput(f"samples must be a whole number, 2 or more, not {quoted(samples)}")
@@ -65,7 +65,7 @@ def policy_map(core: Core, over: Any = None, span: Any = None, samples: Any = 48
         areas.append(_area(kinds == _NO_MODEL, ("not a valid model, or no optimum",), "", WHITE, corner))
     upright = [(corner(i + 1, a), corner(i + 1, b)) for i, a, b in _runs(kinds[1:] != kinds[:-1])]
     level = [(corner(a, j + 1), corner(b, j + 1)) for j, a, b in _runs((kinds[:, 1:] != kinds[:, :-1]).T)]
-    title = (f"Optimal policy, sampled on a {size} × {size} grid",)
+    title = ("Optimal policy (sampled, so a thin region may be missing)",)
     return Chart(title, (symbols[0],), (symbols[1],), x_span, y_span, areas=areas, borders=upright + level)
 
 
@@ -101,7 +101,7 @@ def _sampled(core: Core, symbols: list[sp.Symbol], values: list[list[sp.Rational
         if (i, j) not in solved:
             point = Point({name_of(symbols[0]): values[0][i], name_of(symbols[1]): values[1][j]})
             try:
-                ties = solution_of(core_at(core, point), exact=False).optimal_actions.marked_pairs
+                ties = solution_of(core_at(core, point)).optimal_actions.marked_pairs
                 solved[i, j] = numbers.setdefault(ties.tobytes(), len(numbers))
             except (InvalidInput, ToleranceNotMet):
                 solved[i, j] = _NO_MODEL
@@ -148,21 +148,18 @@ def _area(marked: Array, name: Line, letter: str, fill: str, corner: Any) -> Are
 
 
 def _descriptions(core: Core, policies: list[Array]) -> Iterator[Line]:
-    """By the states in which the policies differ; if those are many, by how each differs from the first."""
-    varying = np.unique(core.pair_state[np.any(np.array(policies) != policies[0], axis=0)]).tolist()
+    """By the states in which the policies differ; if those are many, by how each differs from the nearest before it."""
+
+    def entry(ties: Array, state: int) -> Line:
+        actions = "/".join(core.actions.name(core.pair_action[pair]) for pair in core.pairs_of(state) if ties[pair])
+        return ", ", short_name(core.states.name(state)), ": ", short_name(actions)
+
+    varying = np.unique(core.pair_state[np.any(np.array(policies) != policies[0], axis=0)])
     for rank, ties in enumerate(policies):
-        is_relative = rank > 0 and len(varying) > _MOST_CHANGES
-        states = np.unique(core.pair_state[ties != policies[0]]).tolist() if is_relative else varying
-        entries = [
-            (
-                ", ",
-                short_name(core.states.name(s)),
-                ": ",
-                "/".join(core.actions.name(core.pair_action[p]) for p in core.pairs_of(s) if ties[p]),
-            )
-            for s in states[:_MOST_CHANGES]
-        ]
-        parts = [part for entry in entries for part in (*entry[:3], short_name(entry[3]))][1:] or [
-            "the same policy throughout"
-        ]
-        yield *["as A, but "] * is_relative, *parts, *[", …"] * (len(states) > _MOST_CHANGES)
+        states, opening = varying, ""
+        if rank and len(varying) > _MOST_CHANGES:
+            changes = [np.unique(core.pair_state[ties != earlier]) for earlier in policies[:rank]]
+            nearest = min(range(rank), key=lambda i: len(changes[i]))
+            states, opening = changes[nearest], f"as {ascii_uppercase[nearest]}, but "
+        parts = [part for state in states[:_MOST_CHANGES] for part in entry(ties, state)][1:]
+        yield opening, *(parts or ["the same policy throughout"]), ", …" * (len(states) > _MOST_CHANGES)

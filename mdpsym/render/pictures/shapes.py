@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import cmath
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from mdpsym.algebra.segments import Array
-from mdpsym.errors import shortened
 from mdpsym.render.tables import Decimal, Line, Names
 from mdpsym.render.tex_formulas import cell_tex
 from mdpsym.render.tex_widths import width_of
@@ -23,7 +22,7 @@ COLOURS = BLUE, VERMILLION, *_ = "0072B2", "D55E00", "009E73", "000000", "CC79A7
 DASHES = (), (5, 2), (1, 1.6), (6, 2, 1, 2), (9, 3), (3, 1.5, 1, 1.5, 1, 1.5)  # on and off, in points
 _HEAD = 0.17
 _MARGIN = 0.08
-_LONGEST_NAME = 28
+_LONGEST_NAME = 22
 
 
 @dataclass(frozen=True)
@@ -155,15 +154,18 @@ def extent_of(words: Line, size: float) -> complex:
 
 
 def short_name(label: str) -> Names:
-    return Names((shortened(label, _LONGEST_NAME),))
+    """A long one keeps both ends, since labels often differ only at one of them."""
+    return Names((label if len(label) <= _LONGEST_NAME else f"{label[: _LONGEST_NAME - 8]}…{label[-6:]}",))
 
 
-def short_decimal(value: float, largest: float) -> Decimal:
-    """With the places that give the largest of its neighbours three digits; a whole number has none."""
-    if not 1e-2 <= largest < 1e5 or not math.isfinite(value):
-        return Decimal(f"{value:.2g}")
-    places = 0 if value == round(value) else max(0, 2 - math.floor(math.log10(largest)))
-    return Decimal(f"{round(value, places) + 0:.{places}f}")
+def decimals_for(values: Array) -> Callable[[float], Decimal]:
+    """With the places that give the largest value three digits, or with none if all are whole."""
+    finite = values[np.isfinite(values)]
+    largest = np.abs(finite).max(initial=0)
+    if not 1e-2 <= largest < 1e5:
+        return lambda value: Decimal(f"{value + 0:.2g}")
+    places = 0 if (finite == finite.round()).all() else max(0, 2 - math.floor(math.log10(largest)))
+    return lambda value: Decimal(f"{round(value, places) + 0:.{places if value else 0}f}")
 
 
 def shade(colour: str, strength: float) -> str:

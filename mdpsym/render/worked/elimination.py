@@ -19,6 +19,7 @@ _CONSTANT = -1  # the key of a linear form's constant term
 _LARGEST_BY_HAND = 9  # states that lead to one another
 _MOST_TERMS_BY_HAND = 24
 _MOST_BITS_BY_HAND = 64
+_MOST_TERMS_ON_THE_LEFT = 3
 _MOST_BRIEF_PARTS = 8
 
 
@@ -112,7 +113,8 @@ class Elimination:
                     steps.append(self._linear(form, v))
             forward.append(chain(*steps))
             if (own := form.pop(state, ZERO)) != 0:
-                forward.append((times(self.written(1 - own), v(state)), self._linear(form, v)))
+                if not is_long(own, _MOST_TERMS_ON_THE_LEFT):
+                    forward.append((times(self.written(1 - own), v(state)), self._linear(form, v)))
                 form = {key: coefficient / (1 - own) for key, coefficient in form.items()}
                 forward.append((v(state), self._linear(form, v)))
             if not all(map(_is_manageable, form.values())):

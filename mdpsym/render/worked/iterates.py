@@ -8,10 +8,10 @@ import sympy as sp
 
 from mdpsym.model.policies import Policy
 from mdpsym.render.documents import blocks_of
-from mdpsym.render.layouts import policy_table
 from mdpsym.render.tables import Block, Chain, Heading, counted
 from mdpsym.render.worked.equations import Working, chain, finite_states
 from mdpsym.render.worked.optima import one_of_several
+from mdpsym.render.worked.policies import stated
 from mdpsym.solvers.iterates import Iterate
 from mdpsym.solvers.values import ExactValues
 
@@ -62,7 +62,7 @@ def _evaluated(working: Working, iterate: Iterate, solved: ExactValues, followin
     core, policy = working.core, iterate.evaluated
     assert policy
     if iterate.sweeps:
-        yield policy_table(core, policy)
+        yield from stated(core, policy)
         yield (f"After {counted(iterate.sweeps, 'backup')} under this policy:",)
         yield from working.values(solved)
     else:

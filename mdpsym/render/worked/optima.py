@@ -13,12 +13,12 @@ from mdpsym.model.core import Core
 from mdpsym.model.mdp import wrap
 from mdpsym.model.policies import Policy
 from mdpsym.render.documents import blocks_of
-from mdpsym.render.layouts import policy_table
+from mdpsym.render.grid_cells import arrow_grid
 from mdpsym.render.region_views import case_blocks
 from mdpsym.render.tables import Block, Chain, Heading, counted
 from mdpsym.render.worked.elimination import Elimination
 from mdpsym.render.worked.equations import Working, finite_states
-from mdpsym.render.worked.policies import general_equation, series_steps, value_steps
+from mdpsym.render.worked.policies import general_equation, series_steps, stated, value_steps
 from mdpsym.render.written import Spelled, Terms, between, times
 from mdpsym.solvers.conditions import optimality_conditions
 from mdpsym.solvers.evaluation import policy_values
@@ -44,8 +44,8 @@ def optimum_steps(solution: Solution, brief: bool) -> Iterator[Block]:
     states = _with_finite_actions(solved)
     yield from _equations(working, states)
     yield Heading(("A policy that attains them",))
-    yield ("Take these actions, which the last step confirms. Each equation then becomes linear.",)
-    yield policy_table(core, policy)
+    yield ("Guess an optimal policy; the last step confirms it. Each equation then becomes linear.",)
+    yield from stated(core, policy, ("The guess",))
     yield from Elimination(working, *solved.rows.chain(policy), solved).steps()
     yield from series_steps(working, policy, solved)
     yield from value_steps(working, solution)
@@ -60,7 +60,7 @@ def optimum_steps(solution: Solution, brief: bool) -> Iterator[Block]:
             "Without discounting, the equations can have other solutions, and a choice among the actions that tie "
             "can circle for ever. The policy above attains the values. These are all the actions that tie:",
         )
-    yield from blocks_of(solution.optimal_actions, brief)
+    yield from arrow_grid(solution.optimal_actions, named=True) or blocks_of(solution.optimal_actions, brief)
 
 
 def region_steps(regions: Regions, brief: bool) -> Iterator[Block]:
@@ -116,8 +116,7 @@ def candidate_steps(core: Core, brief: bool) -> Iterator[Block]:
 def one_of_several(working: Working, solved: ExactValues) -> Iterator[Block]:
     """A policy and its values."""
     assert working.policy
-    yield ("The policy ", sp.Symbol("pi"), " is:")
-    yield policy_table(working.core, working.policy)
+    yield from stated(working.core, working.policy)
     if len(finite_states(solved)) <= _MOST_STATES_IN_EACH:
         yield from Elimination(working, *solved.rows.chain(working.policy), solved).steps()
     else:

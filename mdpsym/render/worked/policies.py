@@ -9,9 +9,11 @@ import sympy as sp
 
 from mdpsym.algebra.segments import Array
 from mdpsym.algebra.sparse import SparseMatrix
+from mdpsym.model.choices import Choices
 from mdpsym.model.core import Core
 from mdpsym.model.policies import Policy
-from mdpsym.render.documents import blocks_of, discount, missing_values, start_line
+from mdpsym.render.documents import blocks_of, discount, missing_values, pair_names, start_line
+from mdpsym.render.grid_cells import arrow_grid
 from mdpsym.render.layouts import policy_table
 from mdpsym.render.tables import PREVIEW_ROWS, Block, Chain, Decimal, Heading, Line, and_more, as_formula, names
 from mdpsym.render.tex_formulas import formula_tex
@@ -28,14 +30,16 @@ from mdpsym.solvers.values import ExactValues
 _LARGEST_MATRIX = 10
 _WIDEST_MATRIX = 22  # em
 _MOST_ROUNDED_TERMS = 12
+_THE_POLICY = "The policy ", sp.Symbol("pi")
 _MOST_NAMED = 8
+_MOST_IN_A_SENTENCE = 8
 
 
 def policy_steps(result: Evaluation, policy: Policy, brief: bool) -> Iterator[Block]:
     solved, core = result.solved, result.solved.core
     if core.has_choices:
         yield Heading(("The policy",))
-        yield policy_table(core, policy)
+        yield from stated(core, policy)
     yield Heading(("The Bellman equations",))
     weighing = Spelled.of(r"\sum_{a} \pi(a \mid s)", "Σ_a π(a|s)")
     yield general_equation(core, "v_pi", weighing if core.has_choices else None)
@@ -53,6 +57,22 @@ def policy_steps(result: Evaluation, policy: Policy, brief: bool) -> Iterator[Bl
         yield from Elimination(working, matrix, rewards, solved).steps()
     yield from series_steps(working, policy, solved)
     yield from value_steps(working, result)
+
+
+def stated(core: Core, policy: Policy, subject: Line = _THE_POLICY) -> Iterator[Block]:
+    """In a sentence if it can be, on the map if there is one, and otherwise in a table."""
+    counts, weights = np.diff(policy.weights.start), policy.weights
+    is_whole = not policy.left_out(core).any()
+    has_every_action = len(policy.pairs) == len(core.pair_action) and not weights.prob.symbols
+    if has_every_action and (weights.prob.floats == 1 / np.repeat(counts, counts)).all():
+        yield *subject, " gives all of a state's actions the same probability."
+    elif counts.max() == 1 and is_whole and (grid := arrow_grid(Choices(core, policy.pair_of_state()), named=True)):
+        yield from [(*subject, " is:"), *grid]
+    elif counts.max() == 1 and len(policy.pairs) <= _MOST_IN_A_SENTENCE:
+        choices = [pair_names(core, pair) for pair in policy.pairs]
+        yield *subject, " takes ", *[part for s, a in choices for part in (", ", a, " in ", s)][1:], "."
+    else:
+        yield from [(*subject, " is:"), policy_table(core, policy)]
 
 
 def general_equation(core: Core, function: str, over_actions: sp.Expr | None) -> Line:
