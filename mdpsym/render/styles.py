@@ -66,7 +66,7 @@ class Style:
         for j in beside:
             exact = row[j - 1]
             if self.numbers == "both":
-                cells[j] = Decimal(self.decimal(exact)) if self.digits and is_fraction(exact) else cells[j]
+                cells[j] = Decimal(self.decimal(exact)) if cells[j] and is_fraction(exact) else cells[j]
             elif isinstance(exact, sp.Basic):
                 cells[j] = None
             elif self.numbers == "decimal" and cells[j]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from mdpsym.render.tex_widths import Atom, atoms_of, table_cells, total_width, width_of, words_width
 
 INDENT = 1.3  # em, for the \quad that opens a later line
-_BRACKETS = 6  # em, for the brackets, signs and small factors that cling to a piece
+_BRACKETS = 5  # em, for the brackets, signs and small factors that cling to a piece
 _SMALL_FACTOR = 4
 
 
@@ -67,25 +67,32 @@ class _Opener:
             opener = ""
 
     def _factors(self, term: list[Atom], opener: str | None) -> Iterator[_Piece]:
-        before, run = None, 0.0
+        run = 0.0  # the width since the last place at which a line may break
         for i, atom in enumerate(term):
-            is_factor = before and before.kind not in ("operator", "relation") and before.tex not in ("-", r"\cdot")
-            if before and (before.kind == "words" or atom.kind == "words"):
-                is_gap = before.tex.endswith(" }") or (run > _SMALL_FACTOR and not re.match(r".*\{[.,:;)]", atom.tex))
-                opener = "" if is_gap and before.kind == "words" and atom.tex != ")" else None
-            elif before and atom.width:
-                is_large = atom.width > _SMALL_FACTOR and run > _SMALL_FACTOR
-                opener = r"\times " if is_factor and (is_large or run > self.widest - 2) else None
-            elif before:
-                opener = None
+            opener = self._opener(term[max(0, i - 3) : i], atom, run) if i else opener
             run = atom.width + (run if opener is None else 0)
             yield from self._opened(atom, opener, is_last=i == len(term) - 1)
-            before = atom if atom.width else before
+
+    def _opener(self, earlier: list[Atom], atom: Atom, run: float) -> str | None:
+        """Whether a line may break before this part of a term, and with what sign."""
+        before = next((each for each in reversed(earlier) if each.width), earlier[-1])
+        if not atom.width or before.kind in ("operator", "relation") or before.tex in ("-", "(", r"\cdot"):
+            return None
+        if before.kind == "words" and before.tex.endswith(" }"):
+            return ""
+        if atom.tex in (")", ",") or re.match(r"\\text\{[.,:;)]", atom.tex) or run <= _SMALL_FACTOR:
+            return None
+        if atom.tex == r"\cdot" or before.tex == ",":
+            return ""
+        is_full = run + atom.width > self.widest
+        if earlier[-1].tex in (" ", r"\,"):
+            return r"\times " if is_full or atom.width > _SMALL_FACTOR else None
+        return "" if is_full or atom.tex.startswith(r"\text{ ") else None
 
     def _opened(self, atom: Atom, opener: str | None, is_last: bool) -> Iterator[_Piece]:
         if atom.kind == "words" and not atom.scripts:
             yield from self._words(atom, opener)
-        elif atom.width <= self.widest:
+        elif atom.width <= self.widest + 3 * (atom.kind == "table"):
             yield _Piece(atom.tex, atom.width, opener)
         elif atom.kind == "bracket":
             yield from self._enclosed(atom.parts[0], opener, atom.opening, atom.closing + atom.scripts)
@@ -144,12 +151,12 @@ class _Opener:
         return atoms_of(" + ".join(rf"{part} \cdot 10^{{{k}}}" if k else part for part, k in parts if part))
 
     def _cases(self, tex: str) -> str:
-        rows = table_cells(tex)
-        conditions = [broken(atoms_of(where), self.room / 2, self.cut_numbers) for _, where in rows]
-        room = self.room - 3 - max(width_of(line) + INDENT for lines in conditions for line in lines)
-        values = [broken(atoms_of(value), room, self.cut_numbers) for value, _ in rows]
-        body = r" \\[1ex] ".join(f"{stacked(a)} & {stacked(b)}" for a, b in zip(values, conditions, strict=True))
-        return rf"\begin{{cases}} {body} \end{{cases}}"
+        """Each condition goes under its value."""
+        rows = (
+            stacked([line for cell in row for line in broken(atoms_of(cell), self.room - 2, self.cut_numbers)])
+            for row in table_cells(tex)
+        )
+        return "\\begin{cases}\n" + " \\\\ \\\\[-2ex]\n".join(rows) + "\n\\end{cases}"
 
 
 def _terms(atoms: list[Atom], only_commas: bool = False) -> Iterator[list[Atom]]:
@@ -172,4 +179,4 @@ def _tex(atoms: list[Atom]) -> str:
 def _tidied(line: str) -> str:
     """Words that stayed on one line share one \\text again; and a leading sign keeps its spacing as an operator."""
     line = re.sub(r"(\\text(?:bf)?)\{[^{}]*\}(?:\1\{[^{}]*\})+", lambda run: run[0].replace(f"}}{run[1]}{{", ""), line)
-    return re.sub(r"^(?=[-+] |\\times )", "{} ", line.removesuffix("\\ "))
+    return re.sub(r"^(?=[-+] |\\times |\\cdot )", "{} ", line.removesuffix("\\ "))

@@ -8,8 +8,8 @@ from mdpsym.render.text_formulas import printable
 
 COMMANDS = {name: "o" if name == "omicron" else "\\" + name for name in GREEK}
 # These are set as mathematics, outside \text, where LaTeX and MathJax agree on them.
-_SPECIAL = {c: "\\" + c for c in "#$%&_{}"} | {"\\": r"\backslash ", "^": r"{}^{\wedge}", "~": r"{\sim}"}
-_SPECIAL |= {c: f"{{{c}}}" for c in "<>|"} | {GREEK[name]: f"{command} " for name, command in COMMANDS.items()}
+_SPECIAL = {c: "\\" + c for c in "#$%&_{}"} | {"\\": r"{\backslash}", "^": r"{}^{\wedge}", "~": r"{\sim}"}
+_SPECIAL |= {c: f"{{{c}}}" for c in "<>|"} | {GREEK[name]: f"{{{command}}}" for name, command in COMMANDS.items()}
 _SPECIAL |= {'"': "{}''", "−": "{-}"}
 _SIGNS = {"↑": "uparrow", "→": "rightarrow", "↓": "downarrow", "←": "leftarrow", "○": "circ", "≈": "approx"}
 _SIGNS |= {"≤": "leq", "≥": "geq", "≠": "neq", "∞": "infty", "×": "times", "·": "cdot", "…": "ldots", "±": "pm"}

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 
 from mdpsym.render.tex_breaking import broken
-from mdpsym.render.tex_formulas import displayed
+from mdpsym.render.tex_formulas import displayed, is_tall
 from mdpsym.render.tex_labels import words_tex
 from mdpsym.render.tex_widths import atoms_of
 from mdpsym.render.typesetting import Aligned, Formula, Lattice, Paragraph, Part, Tabular
 
+_STRUTS = r"\rule{0pt}{2.4ex}", r"\rule[-2.4ex]{0pt}{6.6ex}"
 _WALL = r"\rule{0.9em}{0.9em}"
 
 
@@ -15,8 +16,9 @@ def math_source(parts: Sequence[Part], room: float) -> str:
     sources = [_source(part, room) for part in parts]
     if len(sources) == 1 and not (isinstance(parts[0], Paragraph) and "\n" in sources[0]):
         return sources[0]
-    gaps = ("2ex" if isinstance(part, Paragraph) and part.is_heading else "1ex" for part in parts[1:])
-    body = sources[0] + "".join(f" \\\\[{gap}]\n{source}" for gap, source in zip(gaps, sources[1:], strict=True))
+    # A row of its own makes each gap, since \\[1ex] adds nothing below a deep row.
+    gaps = ("-0.5ex" if isinstance(part, Paragraph) and part.is_heading else "-2ex" for part in parts[1:])
+    body = sources[0] + "".join(f" \\\\ \\\\[{gap}]\n{source}" for gap, source in zip(gaps, sources[1:], strict=True))
     return "\\begin{array}{l}\n" + body + "\n\\end{array}"
 
 
@@ -27,7 +29,8 @@ def aligned_lines(part: Aligned) -> str:
 def table_lines(rows: list[list[list[str]]], wrap: str = "{}") -> list[str]:
     """Each with its line end, which leaves room for fractions."""
     lines = [line for row in rows for line in row]
-    sources = [" & ".join(wrap.format(displayed(cell)) if cell else "" for cell in line) for line in lines]
+    size = r"\displaystyle " * any(is_tall(cell) for line in lines for cell in line)  # one size for all fractions
+    sources = [" & ".join(cell and wrap.format(size * (r"\frac" in cell) + cell) for cell in line) for line in lines]
     ends = []
     for i in range(len(lines)):
         near = " ".join(sources[i : i + 2])
@@ -57,12 +60,13 @@ def _tabular(table: Tabular) -> str:
 
 
 def lattice_source(grid: Lattice) -> str:
-    def source(cell: list[str] | None) -> str:
-        if cell is None or len(cell) == 1:
-            return _WALL if cell is None else displayed(cell[0])
-        return r"\begin{array}{c}" + r" \\ ".join(map(displayed, cell)) + r"\end{array}"
+    is_spread = any(is_tall(line) for row in grid.rows for cell in row for line in cell or ())
 
-    rows = [" & ".join(map(source, row)) for row in grid.rows]
-    struts = (r"\rule[-2.8ex]{0pt}{7ex}" if r"\displaystyle" in row else "" for row in rows)
-    lines = [rf"{strut}{row} \\ \hline" for strut, row in zip(struts, rows, strict=True)]
+    def source(cell: list[str] | None) -> str:
+        if cell is None:
+            return _WALL
+        lines = [r"\displaystyle " * is_spread + _STRUTS[is_spread and r"\frac" in line] + line for line in cell]
+        return lines[0] if len(lines) == 1 else r"\begin{array}{c}" + r" \\ ".join(lines) + r"\end{array}"
+
+    lines = [" & ".join(map(source, row)) + r" \\ \hline" for row in grid.rows]
     return "\n".join([rf"\begin{{array}}{{|{'c|' * len(grid.rows[0])}}} \hline", *lines, r"\end{array}"])

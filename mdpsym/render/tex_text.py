@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from mdpsym.render.tex_breaking import broken
 from mdpsym.render.tex_labels import runs_of
 from mdpsym.render.tex_math import aligned_lines, lattice_source, table_lines
-from mdpsym.render.tex_widths import atoms_of, words_width
+from mdpsym.render.tex_widths import atoms_of, width_of, words_width
 from mdpsym.render.typesetting import Aligned, Formula, Paragraph, Part, Tabular
 
 _MOST_UNBROKEN_ROWS = 16
@@ -17,7 +17,7 @@ def text_source(parts: Iterable[Part], room: float) -> str:
     for part in parts:
         if isinstance(part, Paragraph):
             words = sentence_source(part.parts, room)
-            source += f"\n\n\\subsection*{{{words}}}" if part.is_heading else f"\n\n\\noindent {words}"
+            source += f"\n\n\\subsection*{{{words}}}" if part.is_heading else _paragraph(words)
         elif isinstance(part, Aligned):
             source += (
                 "\n\\begingroup\\allowdisplaybreaks\n\\begin{align*}\n"
@@ -33,7 +33,7 @@ def sentence_source(parts: Iterable[str | Formula], room: float) -> str:
     """TeX breaks the lines; what it could not break is cut into pieces for it."""
 
     def formula(tex: str) -> str:
-        return r"\allowbreak ".join(f"${line}$" for line in broken(atoms_of(tex), room * 0.6))
+        return r"\allowbreak ".join(f"${line}$" for line in broken(atoms_of(tex), room * 0.75))
 
     def words(run: str) -> str:
         spelled = (r"\allowbreak ".join(w) if words_width(w) > room / 2 else w for w in run.split(" "))
@@ -47,6 +47,11 @@ def sentence_source(parts: Iterable[str | Formula], room: float) -> str:
     ).replace("$$", "${}$")
 
 
+def _paragraph(words: str) -> str:
+    """With pieces too long to hyphenate, it cannot be justified."""
+    return f"\n\n{{\\raggedright {words}\\par}}" if r"\allowbreak" in words else f"\n\n\\noindent {words}"
+
+
 def _table(table: Tabular) -> str:
     header, body = table_lines([table.header], "${}$"), table_lines(table.rows, "${}$")
     if body and r"\displaystyle" in body[0]:
@@ -55,7 +60,10 @@ def _table(table: Tabular) -> str:
     columns = table.alignment.replace("|", r"@{\hspace{2.5em}}")
     if len(body) <= _MOST_UNBROKEN_ROWS:
         return _centred("\n".join([rf"\begin{{tabular}}{{{columns}}}", *top, *body, r"\bottomrule", r"\end{tabular}"]))
-    opening = [rf"\begin{{longtable}}{{{columns}}}", *top, r"\endhead", r"\bottomrule", r"\endfoot"]
+    # An unprinted row of the widest cells lines the header up on the first run of LaTeX.
+    widest = [max(column, key=width_of) for column in zip(*(line for row in table.rows for line in row), strict=True)]
+    gauge = table_lines([[widest]], "${}$")[0].rpartition(r" \\")[0] + r" \kill"
+    opening = [rf"\begin{{longtable}}{{{columns}}}", gauge, *top, r"\endhead", r"\bottomrule", r"\endfoot"]
     return "\n".join([*opening, *body, r"\end{longtable}"])
 
 

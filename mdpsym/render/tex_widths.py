@@ -7,13 +7,24 @@ from dataclasses import dataclass, field
 from itertools import zip_longest
 
 _TOKEN = re.compile(
-    r"(?P<number>[0-9][0-9.]*)|(?P<operator> [-+] | \\(?:wedge|vee) |,\\ |, )"
+    r"(?P<number>[0-9][0-9.]*)|(?P<operator> [-+] | \\(?:wedge|vee) |,\\ )"
     r"|(?P<relation> ?(?:[=<>]|\\(?:approx|leq|geq|neq|in)\b) )|(?P<words>\\(?:text|textbf|operatorname)\{[^{}]*\})"
     r"|(?P<table>\\begin\{(?P<name>\w+)\}.*?\\end\{(?P=name)\})|(?P<command>\\(?:t?frac|sqrt)(?=\{)|[_^](?=\{))"
     r"|(?P<opening>\\left(?:\\[{|]|[^a-z\\])|\{)|(?P<closing>\\right(?:\\[}|]|[^a-z\\])|\})|(?P<sign>\\[a-zA-Z]+|\\.|.)",
     re.DOTALL,
 )
-_SIGNS = {" ": 0, r"\,": 0.17, "(": 0.39, ")": 0.39, "'": 0.3, "-": 0.78, "m": 0.88, "w": 0.75, r"\gamma": 0.58}
+_SIGNS = {
+    " ": 0,
+    ",": 0.45,
+    r"\,": 0.17,
+    "(": 0.39,
+    ")": 0.39,
+    "'": 0.3,
+    "-": 0.78,
+    "m": 0.88,
+    "w": 0.75,
+    r"\gamma": 0.58,
+}
 _SIGNS |= {r"\cdot": 0.73, r"\times": 1.23, r"\cdots": 1.35, r"\ldots": 1.35, r"\max": 2.05, r"\min": 1.85}
 _SIGNS |= {
     r"\sum": 1.6,

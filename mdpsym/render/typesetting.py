@@ -19,7 +19,7 @@ _COLUMN_GAP = 1.2
 _FOLD_GAP = 1.5
 _MOST_UNFOLDED_ROWS = 20
 _ROWS_ON_A_PAGE = 45
-_NARROWEST_COLUMN = 11
+_NARROWEST_COLUMN = 9
 _WIDEST_LEFT = 0.35  # of the page; a longer left side has a line to itself
 
 

@@ -104,7 +104,7 @@ def times(coefficient: sp.Expr, *factors: sp.Expr) -> sp.Expr:
 
 
 def raised(base: sp.Expr, exponent: int) -> sp.Expr:
-    if base.is_Symbol or exponent < 2 or base == 1:
+    if base.is_Symbol or base.func is sp.exp or exponent < 2 or base == 1:
         return base**exponent
     return Raised(base, sp.Integer(exponent))
 

@@ -101,7 +101,7 @@ def _sampled(core: Core, symbols: list[sp.Symbol], values: list[list[sp.Rational
         if (i, j) not in solved:
             point = Point({name_of(symbols[0]): values[0][i], name_of(symbols[1]): values[1][j]})
             try:
-                ties = solution_of(core_at(core, point)).optimal_actions.marked_pairs
+                ties = solution_of(core_at(core, point), exact=None).optimal_actions.marked_pairs
                 solved[i, j] = numbers.setdefault(ties.tobytes(), len(numbers))
             except (InvalidInput, ToleranceNotMet):
                 solved[i, j] = _NO_MODEL

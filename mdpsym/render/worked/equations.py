@@ -12,7 +12,7 @@ from mdpsym.model.core import Core
 from mdpsym.model.policies import Policy
 from mdpsym.render.tables import PREVIEW_ROWS, Block, Chain, Derivation, and_more, is_long
 from mdpsym.render.tex_formulas import formula_tex
-from mdpsym.render.written import Factors, added, applied, best, times
+from mdpsym.render.written import added, applied, best, times
 from mdpsym.solvers.exact_rows import ZERO, ExactRows
 from mdpsym.solvers.marks import FINITE
 from mdpsym.solvers.values import ExactValues
@@ -81,15 +81,9 @@ class Working:
     def hides_terms(self, count: int) -> bool:
         return self.brief and count > _MOST_BRIEF_TERMS
 
-    def discounted(self, value: sp.Expr) -> sp.Expr:
-        return times(self.core.gamma, value)
-
     def backup(self, reward: Element, onward: Row, value: Value) -> sp.Expr:
-        """r + γ(p v + ...)"""
-        mean = [times(self.written(chance), value(state)) for state, chance in onward.items()]
-        if not mean:
-            return self.written(reward)
-        return added([self.written(reward), *(mean if self.core.gamma == 1 else [self.discounted(added(mean))])])
+        chances = {state: self.written(chance) for state, chance in onward.items()}
+        return backup_of(self.core.gamma, self.written(reward), chances, value)
 
     def pair_backup(self, pair: int, value: Value) -> sp.Expr:
         matrix, onward = self.rows.matrix, Row()
@@ -147,14 +141,12 @@ def outcomes_under(core: Core, policy: Policy, state: int) -> Iterator[tuple[int
         yield from ((entry, outcome) for outcome in core.outcomes_of(policy.pairs[entry]))
 
 
-def expectation(
-    core: Core, chances: dict[tuple[sp.Expr, int], Any], value: Value, written: Callable[[Any], sp.Expr]
-) -> sp.Expr:
-    """p (r + γ v) + ..., from the chance of each reward and next state; -1 is the end."""
+def count_under(core: Core, policy: Policy, state: int) -> int:
+    pairs = policy.pairs[policy.weights.start[state] : policy.weights.start[state + 1]]
+    return int((core.outcomes.start[pairs + 1] - core.outcomes.start[pairs]).sum())
 
-    def outcome(reward: sp.Expr, state: int) -> sp.Expr:
-        return reward if state < 0 else added([reward, times(core.gamma, value(state))])
 
-    if len(chances) == 1:
-        return outcome(*next(iter(chances)))
-    return added(Factors(written(chance), outcome(*key)) for key, chance in chances.items())
+def backup_of(gamma: sp.Expr, reward: sp.Expr, onward: dict[int, sp.Expr], value: Value) -> sp.Expr:
+    """r + γ(p v + ...)"""
+    mean = [times(chance, value(state)) for state, chance in onward.items()]
+    return added([reward, *(mean if gamma == 1 or not mean else [times(gamma, added(mean))])])

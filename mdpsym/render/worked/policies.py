@@ -1,5 +1,6 @@
 """A policy's values: the equations, their matrix form, the elimination, the series, and the answer."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
+from mdpsym.algebra.expressions import to_float
 from mdpsym.algebra.segments import Array
 from mdpsym.algebra.sparse import SparseMatrix
 from mdpsym.model.choices import Choices
@@ -19,17 +21,17 @@ from mdpsym.render.tables import PREVIEW_ROWS, Block, Chain, Decimal, Heading, L
 from mdpsym.render.tex_formulas import formula_tex
 from mdpsym.render.tex_widths import width_of
 from mdpsym.render.worked.elimination import Elimination
-from mdpsym.render.worked.equations import Working, chain, expectation, finite_states, outcomes_under
+from mdpsym.render.worked.equations import Working, backup_of, chain, count_under, finite_states, outcomes_under
 from mdpsym.render.worked.series import path_chain, path_line, sure_path
-from mdpsym.render.written import Factors, Spelled, Terms, applied, times
+from mdpsym.render.written import Factors, Spelled, Terms, added, applied, times
 from mdpsym.solvers.exact_rows import ZERO
 from mdpsym.solvers.marks import MINUS, PLUS
 from mdpsym.solvers.results import Evaluation
 from mdpsym.solvers.values import ExactValues
 
 _LARGEST_MATRIX = 10
-_WIDEST_MATRIX = 22  # em
-_MOST_ROUNDED_TERMS = 12
+_WIDEST_MATRIX = 24  # em
+_MOST_ROUNDED_OUTCOMES = 40
 _THE_POLICY = "The policy ", sp.Symbol("pi")
 _MOST_NAMED = 8
 _MOST_IN_A_SENTENCE = 8
@@ -124,14 +126,15 @@ def value_steps(working: Working, result: Evaluation) -> Iterator[Block]:
 def _equation(working: Working, policy: Policy, matrix: SparseMatrix, rewards: Array, state: int) -> Chain | None:
     """Outcome by outcome, and then collected."""
     core, element = working.core, working.rows.field.element
-    if working.hides_terms(len(ways := list(outcomes_under(core, policy, state)))):
+    if working.hides_terms(count_under(core, policy, state)):
         return None
     chances: dict[tuple[sp.Expr, int], Any] = {}
-    for entry, i in ways:
+    for entry, i in outcomes_under(core, policy, state):
         key = core.reward.exact[i], int(core.next_state[i]) if core.continues[i] else -1
         chances[key] = chances.get(key, ZERO) + element(policy.weights.exact[entry]) * element(core.outcomes.exact[i])
-    collected = working.backup(rewards[state], matrix.row(state), working.v)
-    return chain(working.v(state), expectation(core, chances, working.v, working.written), collected)
+    outcomes = [backup_of(core.gamma, r, {} if s < 0 else {s: sp.S.One}, working.v) for r, s in chances]
+    weighed = added(times(working.written(p), x) for p, x in zip(chances.values(), outcomes, strict=True))
+    return chain(working.v(state), weighed, working.backup(rewards[state], matrix.row(state), working.v))
 
 
 def _rounded_equations(core: Core, policy: Policy, states: list[int], brief: bool) -> Iterator[Block]:
@@ -145,12 +148,15 @@ def _rounded_equations(core: Core, policy: Policy, states: list[int], brief: boo
 
     lines: list[Line] = []
     for state in states[: PREVIEW_ROWS if brief else None]:
-        chances: dict[tuple[sp.Expr, int], float] = {}
-        if len(ways := list(outcomes_under(core, policy, state))) <= _MOST_ROUNDED_TERMS:
-            for entry, i in ways:
-                key = digits(core.reward.floats[i]), int(core.next_state[i]) if core.continues[i] else -1
-                chances[key] = chances.get(key, 0) + policy.weights.prob.floats[entry] * core.outcomes.prob.floats[i]
-            lines.append((v(state), " ≈ ", expectation(core, chances, v, digits)))
+        if count_under(core, policy, state) > _MOST_ROUNDED_OUTCOMES:
+            continue
+        reward, onward = 0.0, defaultdict[int, float](float)
+        for entry, i in outcomes_under(core, policy, state):
+            chance = policy.weights.prob.floats[entry] * core.outcomes.prob.floats[i]
+            reward += chance * core.reward.floats[i]
+            onward[int(core.next_state[i])] += chance * core.continues[i]
+        chances = {target: digits(chance) for target, chance in onward.items() if chance}
+        lines.append((v(state), " ≈ ", backup_of(digits(to_float(core.gamma)), digits(reward), chances, v)))
     if lines:
         yield from [("With the numbers rounded:",), *lines, *and_more(len(lines), len(states))]
 
@@ -161,6 +167,6 @@ def _matrix_form(working: Working, matrix: SparseMatrix, rewards: Array, states:
     unknowns = sp.ImmutableMatrix(list(map(working.v, states)))
     earned = sp.ImmutableMatrix([working.written(rewards[s]) for s in states])
     chances = sp.ImmutableMatrix([[working.written(matrix.row(s).get(t, ZERO)) for t in states] for s in states])
-    if max(width_of(formula_tex(part)) for part in (earned, chances)) <= _WIDEST_MATRIX:
+    if max(width_of(formula_tex(part)) for part in (unknowns, earned, chances)) <= _WIDEST_MATRIX:
         yield Heading(("In matrix form",))
         yield working.derivation([(unknowns, Terms(earned, times(working.core.gamma, chances, unknowns)))])
