@@ -8,7 +8,7 @@ from itertools import count
 import sympy as sp
 
 from mdpsym.render.tables import Cell, Chain
-from mdpsym.render.written import Written
+from mdpsym.render.written import Abbreviation, Written
 
 _LEAST_TERMS = 5
 _LEAST_BITS = 64
@@ -33,7 +33,7 @@ class Denominators:
         is_alone = len(shared) == 1 and not self._names and "D" not in self._taken
         names = (f"D_{i}" for i in count(1) if not {f"D_{i}", f"D{i}"} & self._taken)
         for below in shared:
-            self._names[below] = sp.Symbol("D" if is_alone else next(names))
+            self._names[below] = Abbreviation("D" if is_alone else next(names))
             self._taken.add(self._names[below].name)
         return [(self._names[below], below) for below in shared]
 

@@ -24,7 +24,7 @@ from mdpsym.render.tables import (
     value_cells,
 )
 from mdpsym.solvers.results import Evaluation, StateValues
-from mdpsym.solvers.values import Values
+from mdpsym.solvers.values import ExactValues, Values
 
 Blocks = Sequence[Block]
 Columns = tuple[list[Cell], Callable[[int], list[Cell]]]  # headings, and the cells of a state
@@ -85,7 +85,7 @@ def caption(title: str, solved: Values, discounted: bool = True, error: float = 
     line: Line = (title, *((", ", *discount(solved.core)) if discounted else ()))
     if solved.steps is not None:
         line += (f", {counted(solved.steps, 'step')} to go",)
-    if solved.v.dtype != object:
+    if not isinstance(solved, ExactValues):
         line += (", in floats with an error of at most ", Decimal(f"{(error or solved.error_bound) * 1.05:.2g}"))
     return line
 

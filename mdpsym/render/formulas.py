@@ -10,7 +10,7 @@ from flint import fmpz_poly
 
 from mdpsym.algebra.roots import ascending, roots_within
 from mdpsym.algebra.symbols import GREEK, canonical_name
-from mdpsym.render.written import Factors, Terms
+from mdpsym.render.written import Abbreviation, Factors, Terms
 
 _APPLIED = re.compile(r"([^\W\d_]+'?(?:_(?:\*|[^\W_]+))?)\((.*)\)", re.DOTALL)
 _NAME = re.compile(r"([^\W\d_]+)('?)(?:_(\*|\w+)|([0-9]+))?")
@@ -61,7 +61,11 @@ def factor_order(factor: sp.Expr) -> tuple[Any, ...]:
     """Numbers, then γ, other symbols, sums, and last a value such as v(s)."""
     base = factor.base if factor.is_Pow else factor
     if base.is_Symbol:
-        return 4 if "(" in base.name else 2, canonical_name(base.name) != "gamma", base.name
+        return (
+            4 if "(" in base.name or isinstance(base, Abbreviation) else 2,
+            canonical_name(base.name) != "gamma",
+            base.name,
+        )
     if base.is_Add:
         return 3, len(base.args), "", [abs(term.as_coeff_Mul()[0]) for term in base.args]
     return (0 if factor.is_Rational else 1 if factor.is_number else 3), 0, "", []

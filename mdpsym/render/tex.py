@@ -19,7 +19,7 @@ from mdpsym.render.region_views import case_blocks
 from mdpsym.render.styles import Style, require_among
 from mdpsym.render.tables import Cell, Decimal, Derivation, Names, Table, as_formula, listing
 from mdpsym.render.tex_breaking import broken, stacked
-from mdpsym.render.tex_formulas import cell_tex, formula_tex
+from mdpsym.render.tex_formulas import PLAIN, cell_tex, formula_tex
 from mdpsym.render.tex_math import math_source
 from mdpsym.render.tex_text import text_source
 from mdpsym.render.tex_widths import atoms_of
@@ -43,7 +43,7 @@ def latex(thing: Any, *, policy: Any = None, layout: str = "long", mode: str = "
     >>> print(latex("γ^3/(1-γ)"))
     \frac{\gamma^{3}}{1 - \gamma}
     """
-    style = Style.read(options)
+    style = Style.read(options) if options else PLAIN
     require_among("layout", layout, ("long", "wide", "grid"))
     require_among("mode", mode, ("math", "text"))
     if policy is not None and not isinstance(thing, MDP):

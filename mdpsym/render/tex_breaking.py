@@ -18,12 +18,12 @@ class _Piece(NamedTuple):
     opener: str | None  # what a line that starts with this piece opens with; None if none may
 
 
-def broken(atoms: list[Atom], room: float, cut_numbers: bool = True) -> list[str]:
+def broken(atoms: list[Atom], room: float, cut_numbers: bool = True, is_prose: bool = False) -> list[str]:
     """With `cut_numbers`, a number longer than a line is written as a sum of multiples of powers of ten."""
     if total_width(atoms) <= room:
         return [_tex(atoms)]
     lines, used = [""], 0.0
-    for tex, width, opener in _unbreakable(_Opener(room - INDENT, cut_numbers).pieces(atoms)):
+    for tex, width, opener in _unbreakable(_Opener(room - INDENT, cut_numbers, is_prose).pieces(atoms)):
         if used and used + width > room:
             lines.append((opener or "") + tex.lstrip())
             used = INDENT + width + (1.2 if opener == r"\times " else 0)
@@ -50,16 +50,16 @@ def _unbreakable(pieces: Iterator[_Piece]) -> Iterator[_Piece]:
 
 
 class _Opener:
-    """Takes apart whatever is too wide for a line."""
+    """Takes apart whatever is too wide for a line; and in prose, every run of words."""
 
-    def __init__(self, room: float, cut_numbers: bool) -> None:
-        self.room, self.cut_numbers = room, cut_numbers
+    def __init__(self, room: float, cut_numbers: bool, is_prose: bool) -> None:
+        self.room, self.cut_numbers, self.is_prose = room, cut_numbers, is_prose
         self.widest = max(room - _BRACKETS, room / 2)
 
     def pieces(self, atoms: list[Atom], opener: str | None = "") -> Iterator[_Piece]:
         items = list(_terms(atoms, only_commas=True))
         for term in items if len(items) > 1 else _terms(atoms):
-            has_words = any(atom.kind == "words" and atom.width > _SMALL_FACTOR * 2 for atom in term)
+            has_words = self.is_prose and any(atom.kind == "words" and atom.width > _SMALL_FACTOR * 2 for atom in term)
             if (width := total_width(term)) <= self.widest + 2 and not has_words:
                 yield _Piece(_tex(term), width, opener)
             else:
@@ -90,7 +90,7 @@ class _Opener:
         return "" if is_full or atom.tex.startswith(r"\text{ ") else None
 
     def _opened(self, atom: Atom, opener: str | None, is_last: bool) -> Iterator[_Piece]:
-        if atom.kind == "words" and not atom.scripts:
+        if atom.kind == "words" and not atom.scripts and (self.is_prose or atom.width > self.widest):
             yield from self._words(atom, opener)
         elif atom.width <= self.widest + 3 * (atom.kind == "table"):
             yield _Piece(atom.tex, atom.width, opener)
@@ -139,7 +139,7 @@ class _Opener:
         scale = atom.width / (words_width(text) or 1)
         for word in re.findall(r" *[^ ]+ *| +", text):
             most = max(1, int(len(word) * self.widest / 2 / words_width(word)))
-            is_long = words_width(word) > self.widest
+            is_long = words_width(word) > self.room - 1
             for part in textwrap.wrap(word, most, drop_whitespace=False) if is_long else [word]:
                 yield _Piece(f"{command}{{{part}}}", scale * words_width(part), opener)
                 opener = ""

@@ -42,6 +42,8 @@ _SMALL_FRACTION = re.compile(r"\\frac\{[0-9]{1,2}\}\{[0-9]{1,2}\}")
 
 def formula_tex(expression: sp.Basic, style: Style = PLAIN, whole_roots: bool = False) -> str:
     """A root of a polynomial shows as its first digits, unless the style or `whole_roots` asks for more."""
+    if isinstance(expression, sp.Rational):
+        return _rational_tex(expression, style)
     return str(_Printer(style, whole_roots or style.numbers == "exact").doprint(expression))
 
 
@@ -114,14 +116,7 @@ class _Printer(BookPrinter, LatexPrinter):
     _print_Dummy = _print_Symbol
 
     def _print_Rational(self, number: sp.Rational) -> str:
-        sign, top, bottom = "-" if number.p < 0 else "", abs(number.p), number.q
-        if bottom == 1:
-            return f"{sign}{fmpz(top)}"
-        if self._is_short_decimal(number):
-            whole, rest = divmod(top * _SHORT_DECIMAL // bottom, _SHORT_DECIMAL)
-            return f"{sign}{fmpz(whole)}.{rest:06}".rstrip("0")
-        command = "tfrac" if self._among_terms and max(top, bottom) < _SMALL else "frac"
-        return rf"{sign}\{command}{{{fmpz(top)}}}{{{fmpz(bottom)}}}"
+        return _rational_tex(number, self._style, self._among_terms)
 
     _print_Integer = _print_Rational
 
@@ -141,7 +136,7 @@ class _Printer(BookPrinter, LatexPrinter):
 
     def _print_Mul(self, product: sp.Expr) -> str:
         coefficient, rest = product.as_coeff_Mul()
-        if self._is_short_decimal(coefficient):
+        if _is_short_decimal(coefficient, self._style):
             return self._print(Factors(coefficient, rest))
         negative, above, below = split_product(product)
         sign = "-" if negative else ""
@@ -227,15 +222,25 @@ class _Printer(BookPrinter, LatexPrinter):
     def _bracketed(self, tex: str) -> str:
         return rf"\left({tex}\right)"
 
-    def _is_short_decimal(self, number: sp.Expr) -> bool:
-        return (
-            self._style.numbers == "decimal" and number.is_Rational and number.q > 1 and not _SHORT_DECIMAL % number.q
-        )
-
     def _side_by_side(self, factors: list[sp.Expr], bare: bool) -> str:
         if bare and len(factors) == 1:
             return self._print(factors[0])
         return _joined([self._bracketed(self._print(f)) if f.is_Add else self._print(f) for f in factors] or ["1"])
+
+
+def _rational_tex(number: sp.Rational, style: Style, among_terms: bool = False) -> str:
+    sign, top, bottom = "-" if number.p < 0 else "", abs(number.p), number.q
+    if bottom == 1:
+        return f"{sign}{fmpz(top)}"
+    if _is_short_decimal(number, style):
+        whole, rest = divmod(top * _SHORT_DECIMAL // bottom, _SHORT_DECIMAL)
+        return f"{sign}{fmpz(whole)}.{rest:06}".rstrip("0")
+    command = "tfrac" if among_terms and max(top, bottom) < _SMALL else "frac"
+    return rf"{sign}\{command}{{{fmpz(top)}}}{{{fmpz(bottom)}}}"
+
+
+def _is_short_decimal(number: sp.Expr, style: Style) -> bool:
+    return style.numbers == "decimal" and number.is_Rational and number.q > 1 and not _SHORT_DECIMAL % number.q
 
 
 def _rows(rows: list[str], is_spread: bool = False) -> str:

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 
 from mdpsym.algebra.symbols import GREEK
 from mdpsym.render.text_formulas import printable
@@ -30,6 +31,7 @@ def words_tex(text: str, command: str = "text") -> str:
     return "".join(run if is_math else rf"\{command}{{{run}}}" for run, is_math in runs_of(text)) or "{}"
 
 
+@lru_cache(maxsize=4096)
 def label_tex(label: str) -> str:
     """s1 as s_{1}; numbers, letters and tuples of them as mathematics; anything else as text."""
     if indexed := re.fullmatch(r"([A-Za-z])_?([0-9]+)", label):

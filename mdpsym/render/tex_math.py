@@ -42,7 +42,7 @@ def _source(part: Part, room: float) -> str:
     if isinstance(part, Paragraph):
         command = "textbf" if part.is_heading else "text"
         tex = "".join(piece.tex if isinstance(piece, Formula) else words_tex(piece, command) for piece in part.parts)
-        return " \\\\\n".join(map(displayed, broken(atoms_of(tex), room)))
+        return " \\\\\n".join(map(displayed, broken(atoms_of(tex), room, is_prose=True)))
     if isinstance(part, Aligned):
         return "\\begin{aligned}\n" + aligned_lines(part) + "\n\\end{aligned}"
     return _tabular(part) if isinstance(part, Tabular) else lattice_source(part)

@@ -50,7 +50,7 @@ def _stand_in(character: str) -> str:
     letter, *marks = unicodedata.normalize("NFD", character)
     code = f"{ord(character):04X}"
     if letter.isascii() and letter.isalpha() and all(mark in _ACCENTS for mark in marks):
-        for mark in marks:
+        for mark in sorted(marks, key=unicodedata.combining, reverse=True):  # those above come first
             letter = rf"\{_ACCENTS[mark]}{{{letter}}}"
     else:
         letter = rf"\mbox{{\tiny\ttfamily[U+{code}]}}"

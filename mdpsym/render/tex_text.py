@@ -63,8 +63,8 @@ def _table(table: Tabular) -> str:
     # An unprinted row of the widest cells lines the header up on the first run of LaTeX.
     widest = [max(column, key=width_of) for column in zip(*(line for row in table.rows for line in row), strict=True)]
     gauge = table_lines([[widest]], "${}$")[0].rpartition(r" \\")[0] + r" \kill"
-    opening = [rf"\begin{{longtable}}{{{columns}}}", gauge, *top, r"\endhead", r"\bottomrule", r"\endfoot"]
-    return "\n".join([*opening, *body, r"\end{longtable}"])
+    opening = [rf"\begin{{longtable}}{{{columns}}}", gauge, *top, r"\endhead"]
+    return "\n".join([*opening, *body, r"\bottomrule", r"\end{longtable}"])
 
 
 def _centred(box: str) -> str:

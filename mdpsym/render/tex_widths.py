@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import zip_longest
 
 _TOKEN = re.compile(
@@ -37,6 +38,7 @@ _SIGNS |= {
 }
 _LETTERS = dict.fromkeys(" .,:;!'`()[]fijlrtI-", 0.36) | dict.fromkeys("mwMW@", 0.95)
 _SCRIPT = 0.8
+_SHORT = 200
 _UNKNOWN_LETTER = 2.8  # room for the code point that a report prints in its place
 
 
@@ -71,6 +73,11 @@ def table_cells(tex: str) -> list[list[str]]:
 
 
 def atoms_of(tex: str) -> list[Atom]:
+    """They may be shared, so they are only to be read."""
+    return _remembered(tex) if len(tex) < _SHORT else _parsed(tex)
+
+
+def _parsed(tex: str) -> list[Atom]:
     atoms: list[Atom] = []
     enclosing: list[tuple[list[Atom], re.Match[str]]] = []
     for token in _TOKEN.finditer(tex):
@@ -89,6 +96,9 @@ def atoms_of(tex: str) -> list[Atom]:
         else:
             atoms.append(Atom(kind, text, _token_width(kind, text)))
     return atoms
+
+
+_remembered = lru_cache(maxsize=4096)(_parsed)
 
 
 def _add_argument(atoms: list[Atom], tex: str, inner: list[Atom]) -> None:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache, partial
 from itertools import groupby, zip_longest
 from typing import TypeAlias
 
@@ -69,7 +70,7 @@ class Typesetter:
     """`symbols` are the names that a shared denominator must not take."""
 
     def __init__(self, style: Style, brief: bool = False, symbols: Iterable[str] = (), has_pages: bool = False) -> None:
-        self.has_pages = has_pages
+        self.has_pages, self._cell_tex = has_pages, lru_cache(None, typed=True)(partial(cell_tex, style=style))
         self.style, self.brief, self._denominators = style, brief, Denominators(set(symbols))
 
     def parts(self, blocks: Iterable[Block]) -> Iterator[Part]:
@@ -89,7 +90,7 @@ class Typesetter:
                 yield Paragraph(self._line(block))
 
     def _tex(self, cell: Cell) -> str:
-        return cell_tex(self._denominators.applied(cell), self.style)
+        return self._cell_tex(self._denominators.applied(cell))
 
     def _line(self, line: Line) -> list[str | Formula]:
         parts: list[str | Formula] = []
@@ -97,6 +98,8 @@ class Typesetter:
             if isinstance(cell, About):
                 before = parts.pop().tex if isinstance(parts[-1], Formula) else "{}"  # type: ignore[union-attr]
                 parts.append(Formula(before + _decimal_step(cell.number, cell.text)))
+            elif isinstance(cell, str) and parts and isinstance(parts[-1], str):
+                parts[-1] += cell
             elif cell is not None:
                 parts.append(cell if isinstance(cell, str) else Formula(self._tex(cell)))
         return parts

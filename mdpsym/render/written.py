@@ -80,6 +80,10 @@ class Cases(Written):
     """Pairs of a value and its condition."""
 
 
+class Abbreviation(sp.Symbol):
+    """It stands last in a product, where it cannot be taken for a function."""
+
+
 def applied(function: str, *labels: str) -> Applied:
     return Applied(sp.Symbol(function), *map(Str, labels))
 

@@ -16,7 +16,7 @@ from mdpsym.solvers.exact_rows import ZERO
 from mdpsym.solvers.values import ExactValues
 
 _CONSTANT = -1  # the key of a linear form's constant term
-_LARGEST_BY_HAND = 9  # states that lead to one another
+_LARGEST_BY_HAND, _LARGEST_WITH_SYMBOLS = 9, 6  # states that lead to one another
 _MOST_TERMS_BY_HAND = 24
 _MOST_BITS_BY_HAND = 64
 _MOST_TERMS_ON_THE_LEFT = 3
@@ -50,7 +50,7 @@ class Elimination:
     def _alone(self, state: int, part: int) -> Chain | None:
         """A state that leads to itself takes two equations; `part` says which."""
         working, row = self.working, self.matrix.row(state)
-        if working.hides(*self.solved.v[[state, *row]]) or working.hides_terms(len(row)):
+        if working.hides(*self._entries(state, *row)) or working.hides_terms(len(row)):
             return None
         first = self._equation(state, [state])
         if state not in row:
@@ -64,7 +64,7 @@ class Elimination:
 
     def _loops(self, blocks: list[list[int]]) -> Iterator[Block]:
         for block in blocks[: _MOST_BRIEF_PARTS if self.working.brief else None]:
-            small = len(block) <= _LARGEST_BY_HAND
+            small = len(block) <= (_LARGEST_WITH_SYMBOLS if self.working.rows.field.variables else _LARGEST_BY_HAND)
             who = ("state " if len(block) == 1 else "states ", names(self.core.states, block))
             subject = ("The ", *who) if small else (f"A set of {counted(len(block), 'state')}",)
             if self._is_closed(block):
@@ -89,7 +89,7 @@ class Elimination:
 
     def _checked(self, state: int) -> Iterator[Block]:
         row = self.matrix.row(state)
-        if all(map(is_short, self.solved.v[[state, *row]])) and not self.working.hides_terms(len(row)):
+        if all(map(is_short, self._entries(state, *row))) and not self.working.hides_terms(len(row)):
             yield self.working.derivation([chain(*self._equation(state, []), self.solved.state(state))])
 
     def _by_hand(self, block: list[int]) -> tuple[list[Chain], list[Chain]] | None:
@@ -139,12 +139,15 @@ class Elimination:
             if target in unknown:
                 form[target] = weight
             else:
-                form[_CONSTANT] = form[_CONSTANT] + weight * self.solved.v[target]
+                form[_CONSTANT] = form[_CONSTANT] + weight * self.solved.entries[target]
         return form
 
     def _linear(self, form: Row, value: Value) -> sp.Expr:
         terms = ((key, self.written(x)) for key, x in sorted(form.items()) if x != 0)
         return added(x if key == _CONSTANT else times(x, value(key)) for key, x in terms)
+
+    def _entries(self, *states: int) -> list[Element]:
+        return [self.solved.entries[state] for state in states]
 
     def _negated(self, element: Element) -> sp.Expr:
         return times(sp.S.NegativeOne, self.written(element))

@@ -10,17 +10,20 @@ from mdpsym.algebra.rational_function import Element
 from mdpsym.algebra.sparse import Row
 from mdpsym.model.core import Core
 from mdpsym.model.policies import Policy
+from mdpsym.render.documents import per_state, value_column
 from mdpsym.render.tables import PREVIEW_ROWS, Block, Chain, Derivation, and_more, is_long
 from mdpsym.render.tex_formulas import formula_tex
 from mdpsym.render.written import added, applied, best, times
 from mdpsym.solvers.exact_rows import ZERO, ExactRows
 from mdpsym.solvers.marks import FINITE
+from mdpsym.solvers.results import StateValues
 from mdpsym.solvers.values import ExactValues
 
 Value = Callable[[int], sp.Expr]  # what to write for the value of a state
 
 _MOST_SHORT_OUTCOMES = 2000
 _SHORT_NUMBER = 10**7
+_SAMPLE = 8  # of too many equations, this many show the pattern
 _FEW_TERMS = 8
 _FEW_BITS = 48
 _MOST_BRIEF_TERMS = 40
@@ -33,6 +36,10 @@ def has_short_numbers(core: Core, policy: Policy | None = None) -> bool:
     columns = [core.outcomes.exact, core.reward.exact, *([policy.weights.exact] if policy else [])]
     numbers = (core.gamma, *(number for column in columns for number in column.distinct))
     return all(not number.is_Rational or number.q < _SHORT_NUMBER for number in numbers)
+
+
+def first_of(items: Sequence[Any], brief: bool) -> Sequence[Any]:
+    return items[:_SAMPLE] if brief and len(items) > PREVIEW_ROWS else items
 
 
 def chain(*steps: sp.Basic) -> Chain:
@@ -68,7 +75,7 @@ class Working:
         self, items: Sequence[Any], write: Callable[[Any], Chain | None], decimals: bool = False
     ) -> Iterator[Block]:
         """`write` gives None for a chain that is too long for a brief view."""
-        chains = [found for item in items[: PREVIEW_ROWS if self.brief else None] if (found := write(item))]
+        chains = [found for item in first_of(items, self.brief) if (found := write(item))]
         if chains:
             yield self.derivation(chains, decimals)
             yield from and_more(len(chains), len(items))
@@ -104,10 +111,12 @@ class Working:
         return list(dict.fromkeys(matrix.columns[matrix.start[pairs.start] : matrix.start[pairs.stop]].tolist()))
 
     def values(self, solved: ExactValues) -> Iterator[Block]:
-        def write(state: int) -> Chain | None:
-            return None if self.hides(solved.v[state]) else (self.v(state), solved.state(state))
-
-        return self.for_each(finite_states(solved), write, decimals=True)
+        states = finite_states(solved)
+        if self.brief and (len(states) > PREVIEW_ROWS or self.hides(*(solved.entries[state] for state in states))):
+            table = StateValues(solved)  # a table can describe a long value, and each view cuts it as it needs
+            yield per_state((), table, value_column(table, applied("v" + self._suffix, "s"), brief=True))[0]
+        elif states:
+            yield self.derivation(((self.v(state), solved.state(state)) for state in states), with_decimals=True)
 
     def maximum(self, state: int, v: Any, result: Element) -> Chain | None:
         """The best backup of the values `v`: with them put in if they are short, then each action's, then the best."""

@@ -12,8 +12,8 @@ from mdpsym.checks.invariance import InvarianceVerdict
 from mdpsym.model.core import Core
 from mdpsym.model.substitution import Point, core_at
 from mdpsym.render.documents import blocks_of
-from mdpsym.render.tables import PREVIEW_ROWS, Block, Chain, Derivation, Heading, Line, and_more, names
-from mdpsym.render.worked.equations import Working, chain, has_short_numbers
+from mdpsym.render.tables import Block, Chain, Derivation, Heading, Line, and_more, names
+from mdpsym.render.worked.equations import Working, chain, first_of, has_short_numbers
 from mdpsym.render.written import Factors, Terms, times
 from mdpsym.solvers.optimum import solution_of
 from mdpsym.solvers.values import ExactValues
@@ -69,7 +69,7 @@ def _identities(verdict: InvarianceVerdict, offset: sp.Expr, brief: bool) -> Ite
         return chain(left, times(scale, reward))
 
     total = Terms(sp.Symbol("r'"), times(core.gamma, sp.Symbol("h(s')")), Factors(sp.S.NegativeOne, _OFFSET))
-    shown = kinds[: PREVIEW_ROWS if brief else None]
+    shown = first_of(kinds.tolist(), brief)
     yield "With the numbers of each kind of transition put in, ", total, " is"
     yield Derivation(list(map(identity, shown)))
     yield from and_more(len(shown), len(kinds))
@@ -87,9 +87,11 @@ def _action_values(title: str, prime: str, core: Core, states: list[int], brief:
     if needed:
         yield ("The optimal values that are needed, and then each action's value:",)
         yield from working.for_each(
-            needed, lambda s: None if working.hides(solved.v[s]) else (working.v(s), solved.state(s)), decimals=True
+            needed,
+            lambda s: None if working.hides(solved.entries[s]) else (working.v(s), solved.state(s)),
+            decimals=True,
         )
     pairs = [pair for state in states for pair in core.pairs_of(state)]
-    yield from working.for_each(pairs, partial(working.action_value, v=solved.v), decimals=True)
+    yield from working.for_each(pairs, partial(working.action_value, v=solved.entries), decimals=True)
     if len(states) == 1:
         yield "So the best is ", names(core.actions, solution.optimal_actions.positions_at(states[0])), "."

@@ -52,7 +52,7 @@ def optimum_steps(solution: Solution, brief: bool) -> Iterator[Block]:
     yield Heading(("No action does better",))
     yield ("Put the values back into the optimality equations:",)
     choosing = [state for state in states if len(core.pairs_of(state)) > 1]
-    yield from working.for_each(choosing, lambda s: working.maximum(s, solved.v, solved.v[s]))
+    yield from working.for_each(choosing, lambda s: working.maximum(s, solved.entries, solved.entries[s]))
     if core.gamma != 1:
         yield ("Every equation holds, and their solution is unique. These are all the optimal actions:",)
     else:
@@ -149,7 +149,7 @@ def _with_finite_actions(solved: ExactValues) -> list[int]:
 
 def _advantage(working: Working, solved: ExactValues, pair: int) -> Chain | None:
     state = working.core.pair_state[pair]
-    gap = solved.rows.action_value(pair, solved.v) - solved.v[state]
+    gap = solved.rows.action_value(pair, solved.entries) - solved.entries[state]
     less_value = times(sp.S.NegativeOne, working.v(state))
     left, middle = Terms(working.q(pair), less_value), Terms(working.pair_backup(pair, working.v), less_value)
     return None if working.hides(gap) else (left, middle, working.written(gap))

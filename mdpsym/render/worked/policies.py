@@ -21,7 +21,15 @@ from mdpsym.render.tables import PREVIEW_ROWS, Block, Chain, Decimal, Heading, L
 from mdpsym.render.tex_formulas import formula_tex
 from mdpsym.render.tex_widths import width_of
 from mdpsym.render.worked.elimination import Elimination
-from mdpsym.render.worked.equations import Working, backup_of, chain, count_under, finite_states, outcomes_under
+from mdpsym.render.worked.equations import (
+    Working,
+    backup_of,
+    chain,
+    count_under,
+    finite_states,
+    first_of,
+    outcomes_under,
+)
 from mdpsym.render.worked.series import path_chain, path_line, sure_path
 from mdpsym.render.written import Factors, Spelled, Terms, added, applied, times
 from mdpsym.solvers.exact_rows import ZERO
@@ -96,7 +104,7 @@ def series_steps(working: Working, policy: Policy, solved: ExactValues) -> Itera
         if (
             (path := sure_path(core, policy, state))
             and (len(path[1]) > 1 or path[2] == 0)
-            and not working.hides(solved.v[state])
+            and not working.hides(solved.entries[state])
         ):
             states, rewards, repeats_from = path
             if found := path_chain(working.v(state), rewards, repeats_from, core.gamma, solved.state(state)):
@@ -147,7 +155,7 @@ def _rounded_equations(core: Core, policy: Policy, states: list[int], brief: boo
         return applied("v_pi", core.states.name(state))
 
     lines: list[Line] = []
-    for state in states[: PREVIEW_ROWS if brief else None]:
+    for state in first_of(states, brief):
         if count_under(core, policy, state) > _MOST_ROUNDED_OUTCOMES:
             continue
         reward, onward = 0.0, defaultdict[int, float](float)
