@@ -8,7 +8,7 @@ demo: .venv/has-all
 	@$(BIN)/python examples/gymnasium_optima.py
 
 test: .venv/has-test
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest -rfEs
 
 lint: .venv/has-test .venv/has-lint
 	$(BIN)/ruff check .

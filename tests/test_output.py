@@ -1,16 +1,16 @@
-import shutil
-import subprocess
+import re
+from itertools import islice
 
+import numpy as np
 import pytest
 import sympy as sp
 from oracles import LEFT_RIGHT, ROBOT, G, same
+from pages import AWKWARD, compiled, in_article, needs_latex
 
 import mdpsym as ms
 
-AWKWARD = [
-    ("50% & up", "a_1 #2", "<b>é{", 1, sp.Symbol(r"\input{x}")),
-    ("<b>é{", r"\input{x} $^~", "50% & up", 1, "r_max"),
-]
+load = ms.textbook.load
+ALONG = {"s1": "right", "s2": "down", "s5": "down", "s8": "right", "s9": "stay"}
 
 
 @pytest.mark.parametrize(
@@ -24,8 +24,10 @@ AWKWARD = [
         (sp.Rational(-1, 3), r"-\frac{1}{3}"),
         (sp.Integer(10) ** 5000, "1" + "0" * 5000),
         (2.5e-7, r"2.5 \times 10^{-7}"),
+        ("(sqrt(5) - 1)/2", r"\frac{\sqrt{5} - 1}{2}"),
+        (sp.CRootOf(G**5 - 3 * G + 1, 1), r"\operatorname{root}_{2}\left(1 - 3 \gamma + \gamma^{5}\right)"),
     ],
-    ids=range(8),
+    ids=range(10),
 )
 def test_latex_of_formulas(thing, tex):
     assert ms.latex(thing) == tex
@@ -64,38 +66,183 @@ def test_control_characters_are_shown_not_obeyed():
     assert r"\x1b[2J" in str(ms.from_transitions([("\x1b[2J", "a", "\x1b[2J", 1, 0)]))
 
 
-@pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
-def test_everything_compiles_and_labels_stay_text(tmp_path):
-    awkward, numeric = ms.from_transitions(AWKWARD), ms.from_transitions(LEFT_RIGHT, 0.9, start="t")
-    things = [
-        awkward,
-        ms.evaluate(awkward),
-        ms.evaluate(awkward).q,
-        ms.bellman_equations(awkward),
-        ms.bellman_equations(numeric),
+@pytest.mark.parametrize(
+    ("label", "tex"),
+    [
+        ("s1", "s_{1}"),
+        ("local", r"\text{local}"),
+        ("50% & up", r"\text{50}\%\text{ }\&\text{ up}"),
+        (r"\input{x}", r"{\backslash}\text{input}\{\text{x}\}"),
+        ((0, -1), "(0, -1)"),
+        (("low", 2), r"(\text{low}, 2)"),
+        ("e\u0301--x", r"\text{é-}\text{-x}"),
+    ],
+)
+def test_labels(label, tex):
+    assert f"\n{tex} & 0" in ms.latex({label: 0})
+
+
+def test_numbers_are_exact_or_decimal_or_both():
+    values = ms.solve(load("zhao-3x3", gamma=0.9)).v
+    assert r"\frac{729}{100} & 7.29" in ms.latex(values)
+    assert "7.29" not in ms.latex(values, numbers="exact")
+    assert r"\frac" not in (decimal := ms.latex(values, numbers="decimal", digits=2))
+    assert "s_{1} & 7.3 " in decimal
+    assert ms.latex("1/3", numbers="decimal", digits=3) == "0.333"
+    assert ms.latex("9γ/10 + p/3", numbers="decimal") == r"0.9 \gamma + \frac{p}{3}"
+
+
+def test_a_decimal_follows_an_equals_sign_only_if_it_is_exact():
+    assert r"\frac{729}{100} = 7.29" in ms.latex(ms.solve(load("zhao-3x3", gamma=0.9)))
+    assert r"\frac{1}{18} \approx 0.0555556" in ms.latex(ms.evaluate(load("zhao-3x3", gamma="1/3"), ALONG))
+
+
+def test_notation():
+    result = ms.solve(load("puterman-two-state", gamma=0.5))
+    assert "V^{*}(s)" in ms.latex(result, notation="V^pi")
+    assert "Q(s, a)" in ms.latex(result.q, notation="V^pi")
+    assert r"V^{\pi}(s_{2}) &=" in ms.latex(
+        ms.bellman_equations(load("puterman-two-state"), "uniform"), notation="V^pi"
+    )
+
+
+def cells(tex):
+    rows = re.sub(r"\\hline|\\rule(\[.*?\])?\{0pt\}\{.*?\}|\\\\(\[.*?\])?|\\text\b|\\displaystyle|[{}]", "", tex)
+    return [[cell.strip() for cell in row.split("&")] for row in rows.splitlines() if "&" in row]
+
+
+def test_a_model_as_the_tables_of_zhaos_first_chapter():
+    rows = cells(ms.latex(load("zhao-3x3"), layout="wide", policy={**ALONG, "s1": {"right": "p", "down": "1-p"}}))
+    assert rows[0] == ["state", "up", "right", "down", "left", "stay"]
+    assert [row[1:] for row in rows if row[0] == "s_1"] == [
+        ["s_1", "s_2", "s_4", "s_1", "s_1"],
+        ["-1", "0", "0", "-1", "0"],
+        ["0", "p", "1 - p", "0", "0"],
     ]
-    things += [
+
+
+def test_values_in_the_shape_of_the_grid():
+    values = ms.solve(load("russell-norvig-4x3")).v
+    top, middle, _ = cells(ms.latex(values, layout="grid", numbers="decimal", digits=3))
+    assert top == ["0.812", "0.868", "0.918", "0"]  # figure 17.3, but an exit pays on entry
+    assert middle[1].startswith(r"\rule")
+
+
+def test_regions_are_cases():
+    tex = ms.latex(ms.regions(load("puterman-two-state")))
+    assert r"\pi_{*}(s_{1}) &= \begin{cases} a_{12} & \text{if } 0 < \gamma < \frac{10}{11}" in tex
+    assert r"\frac{10 - 11 \gamma}{1 - \gamma} & \text{if } 0 < \gamma < \frac{10}{11}" in tex
+
+
+def test_a_root_of_a_polynomial_shows_as_its_digits():
+    found = ms.regions(ms.from_gymnasium("FrozenLake-v1"))
+    digits = str(found.breakpoints[0].evalf(12))[:10]
+    for view in ms.latex(found), ms.latex(found.v[0]), str(found), found._repr_latex_():
+        assert digits in view
+        assert not re.search("CRootOf|operatorname", view)
+    assert r"\operatorname{root}" in ms.latex(found, numbers="exact")
+
+
+@pytest.mark.parametrize("gamma", [G, "97/100"])
+def test_a_shared_denominator_is_printed_once(gamma):
+    values = ms.evaluate(load("sutton-barto-5x5", gamma=gamma), "uniform").v
+    tex, below = ms.latex(values, width=500), sp.denom(values[0, 0])
+    longest = max(sp.Mul.make_args(below), key=sp.count_ops)
+    assert tex.count("D") > 20
+    assert tex.count(ms.latex(longest, width=500)) == 1
+
+
+def test_a_symbol_named_d_is_not_taken_for_a_denominator():
+    tex = ms.latex(ms.evaluate(load("silver-student-mrp", gamma="D")))
+    assert "D_{1} &=" in tex
+    assert "D &=" not in tex
+
+
+def test_a_number_longer_than_a_line_is_cut_into_a_sum():
+    number = 7**150
+    parts = re.findall(r"(\d{9,}|\(\d+)(?: \\cdot 10\^\{(\d+)\})?", ms.latex({"s": number}))
+    assert len(parts) > 1
+    assert sum(int(digits.lstrip("(")) * 10 ** int(power or 0) for digits, power in parts) == number
+
+
+@pytest.mark.parametrize(
+    ("thing", "options", "message"),
+    [
+        (1, {"number": "exact"}, "did you mean 'numbers'"),
+        (1, {"numbers": "float"}, 'must be one of "both"'),
+        (1, {"digits": 0}, "from 1 to 15"),
+        (1, {"width": "wide"}, "width is in em"),
+        (1, {"policy": "uniform"}, "goes with a model"),
+        (1, {"layout": "grid"}, "is for a model"),
+        (load("forest"), {"layout": "grid"}, "has no map"),
+        (object(), {}, "not a number"),
+    ],
+)
+def test_bad_options(thing, options, message):
+    with pytest.raises(ms.InvalidInput, match=message):
+        ms.latex(thing, **options)
+
+
+def everything():
+    awkward, numeric = ms.from_transitions(AWKWARD), ms.from_transitions(LEFT_RIGHT, 0.9, start="t")
+    lake, five = ms.from_gymnasium("FrozenLake-v1"), ms.evaluate(load("zhao-5x5"), "uniform")
+    values, refuted = ms.evaluate(awkward, "uniform"), ms.check_invariance(numeric, scale=-1)
+    yield from [awkward, values, values.q, dict(values.v), ms.bellman_equations(awkward), five, five.v["s1"]]
+    yield from [
         ms.solve(numeric),
         ms.solve(numeric, exact=False),
         ms.solve(numeric).policy,
-        dict(ms.evaluate(awkward).v),
+        ms.solve(numeric, horizon=3).stages,
     ]
-    things += [
+    yield from [
         ms.check_invariance(numeric),
-        ms.check_invariance(numeric, scale=-1),
-        ms.check_invariance(numeric, potential={"t": "x"}),
+        refuted,
+        refuted.counterexample,
+        ms.check_invariance(load("silver-student"), shift="c"),
     ]
-    things += [ms.markov_chain(awkward), ms.average_reward(numeric), ms.return_variance(awkward)]
-    things += [ms.trajectory(awkward, start="50% & up"), list(ms.policy_iteration(numeric))]
-    things += [ms.solve(numeric.subs(gamma=1)), ms.check_invariance(numeric, scale=-1).counterexample]
-    lake = ms.from_gymnasium("FrozenLake-v1")
-    things += [ms.regions(lake), ms.blackwell(lake).policy, ms.compare_policies(numeric, "uniform", {"t": "left"})]
-    body = "\n".join(rf"\[{ms.latex(thing)}\]" for thing in things)
-    assert r"\input" not in body
-    (tmp_path / "all.tex").write_text(
-        rf"\documentclass{{article}}\usepackage{{amsmath}}\begin{{document}}{body}\end{{document}}", "utf-8"
-    )
-    done = subprocess.run(
-        ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "all.tex"], cwd=tmp_path, capture_output=True
-    )
-    assert done.returncode == 0, done.stdout[-1500:]
+    yield from [
+        ms.markov_chain(awkward, "uniform"),
+        ms.average_reward(numeric),
+        ms.return_variance(load("silver-student-mrp")),
+    ]
+    yield from [
+        ms.trajectory(numeric, {"t": "left"}),
+        list(islice(ms.value_iteration(load("zhao-2x2", gamma=0.9)), 12)),
+    ]
+    yield from [
+        ms.regions(lake),
+        ms.regions(lake).v[14],
+        ms.blackwell(lake),
+        ms.compare_policies(numeric, "uniform", {"t": "left"}),
+    ]
+    yield from [ms.evaluate(load("maze", gamma=0.97), "uniform"), ms.worked_solution(awkward, "uniform"), np.eye(2) / 3]
+    yield ms.optimality_conditions(load("recycling-robot"), {"high": "search", "low": "search"})
+
+
+@needs_latex
+def test_everything_compiles_within_the_width_of_the_text(tmp_path):
+    things = list(everything())
+    formulas = [rf"\[{ms.latex(thing)}\]" for thing in things]
+    formulas += [
+        rf"\[{ms.latex(ms.solve(load('zhao-5x5', gamma=0.9)).q, layout=layout)}\]" for layout in ("wide", "grid")
+    ]
+    passages = [ms.latex(thing, mode="text", numbers="decimal", notation="V^pi") for thing in things]
+    for sources, packages in (formulas, "amsmath"), (passages, "amsmath, booktabs, longtable"):
+        assert r"\input" not in "".join(sources)
+        assert r"Overfull \hbox" not in compiled(in_article(tmp_path, sources, packages))
+
+
+def test_everything_shows_itself_in_a_notebook():
+    for thing in everything():
+        if hasattr(thing, "_repr_latex_") and not isinstance(thing, sp.Basic):
+            source = thing._repr_latex_()
+            assert len(re.findall(r"(?<!\\)\$", source)) == 2
+            assert len(source) < 20_000
+
+
+def test_a_large_result_shows_itself_without_building_its_values():
+    result = ms.evaluate(ms.gridworld(["." * 11 + "T"] + ["." * 12] * 11), "uniform")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(type(result.solved), "written", None)
+        assert "a formula of" in str(result)
+        assert "a formula of" in result.q._repr_latex_()

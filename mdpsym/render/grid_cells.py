@@ -9,7 +9,7 @@ from mdpsym.render.tables import Grid, Line, names
 from mdpsym.solvers.results import Solution
 
 ARROWS = {"up": "↑", "right": "→", "down": "↓", "left": "←", "stay": "○"}
-_LARGEST, _LARGEST_NAMED = 30, 12  # cells along a side
+_LARGEST, _LARGEST_PRINTED, _WIDEST_NAMED = 30, 12, 8  # cells along a side
 
 
 def map_of(core: Core) -> tuple[str, ...]:
@@ -41,10 +41,11 @@ def arrows_text(choices: ByState, state: int) -> str:
 
 
 def arrow_grid(choices: ByState, named: bool = False) -> list[Grid]:
-    """Nothing, unless the model is a grid world that is small enough. `named` puts each state's label in too."""
+    """Nothing, unless the model is a grid world that is small enough. `named` adds the labels, if they fit."""
     core, grid = choices.core, choices.core.notes.grid
-    if not grid or not has_compass(core) or max(len(grid), len(grid[0])) > (_LARGEST_NAMED if named else _LARGEST):
+    if not grid or not has_compass(core) or max(len(grid), len(grid[0])) > (_LARGEST_PRINTED if named else _LARGEST):
         return []
+    named = named and len(grid[0]) <= _WIDEST_NAMED
     return [grid_of(core, lambda s, letter: (*[names(core.states, [s])] * named, arrows_text(choices, s) or letter))]
 
 

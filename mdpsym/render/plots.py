@@ -25,8 +25,6 @@ if TYPE_CHECKING:
 _CM_PER_INCH = 2.54
 _ENLARGED = 1.3  # a screen is read from further away than a page
 _LARGEST_FIGURE = 32  # cm
-# STIX is as narrow as the layout, which is made for TeX, expects.
-_FONT: dict[str, Any] = {"math_fontfamily": "stix", "usetex": False}
 
 
 def plot(thing: Any, ax: Axes | None = None, *, kind: str | None = None, **options: Any) -> Axes:
@@ -61,38 +59,23 @@ def _draw_scene(scene: Scene, ax: Axes) -> None:
     low, high = scene.corners
     ax.set(xlim=(low.real, high.real), ylim=(low.imag, high.imag), aspect="equal")
     ax.set_axis_off()
-    room = ax.get_window_extent().size / ax.figure.dpi * _CM_PER_INCH
-    scale = min(room[0] / scene.size.real, room[1] / scene.size.imag)
-    boxes, strokes = ([shape for shape in scene if isinstance(shape, kind)] for kind in (Box, Stroke))
-    looks = {"facecolors": [_colour(b.fill) for b in boxes], "edgecolors": [_colour(b.stroke) for b in boxes]}
-    ax.add_collection(
-        PolyCollection([_xy(b.outline()) for b in boxes], linewidths=[b.weight * scale for b in boxes], **looks)
-    )
-    if strokes:
-        shafts, heads = zip(*(stroke.shaft_and_head() for stroke in strokes), strict=True)
+    room, cm_per_dot = ax.get_window_extent(), _CM_PER_INCH / ax.figure.dpi
+    scale = cm_per_dot * min(room.width / scene.size.real, room.height / scene.size.imag)
+    boxes = PolyCollection([_xy(box.outline()) for box in scene.every(Box)])
+    boxes.set_facecolor([_colour(box.fill) for box in scene.every(Box)])
+    boxes.set_edgecolor([_colour(box.stroke) for box in scene.every(Box)])
+    boxes.set_linewidth([box.weight * scale for box in scene.every(Box)])
+    ax.add_collection(boxes)
+    if strokes := scene.every(Stroke):
+        shafts, heads = zip(*(map(_xy, stroke.shaft_and_head()) for stroke in strokes), strict=True)
         colours = [_colour(stroke.colour) for stroke in strokes]
-        ax.add_collection(
-            LineCollection(list(map(_xy, shafts)), colors=colours, linewidths=[s.weight * scale for s in strokes])
-        )
-        ax.add_collection(PolyCollection(list(map(_xy, heads)), facecolors=colours, linewidths=0, zorder=2))
-    for label in (shape for shape in scene if isinstance(shape, Label)):
-        placing = {
-            "ha": ("center", "left", "right")[label.side],
-            "va": "center",
-            "rotation": label.angle,
-            "rotation_mode": "anchor",
-        }
-        at = complex(label.at)
-        ax.text(
-            at.real,
-            at.imag,
-            _words(label.words),
-            size=1.05 * label.size * scale,
-            family=["STIXGeneral", *rcParams["font.family"]],
-            color=_colour(label.colour),
-            **placing,
-            **_FONT,
-        )
+        ax.add_collection(LineCollection(shafts, colors=colours, linewidths=[each.weight * scale for each in strokes]))
+        ax.add_collection(PolyCollection(heads, facecolors=colours, linewidths=0, zorder=2))
+    # STIX is as narrow as TeX's type, for which the layout is made.
+    font = {"family": ["STIXGeneral", *rcParams["font.family"]], "math_fontfamily": "stix", "rotation_mode": "anchor"}
+    for label in scene.every(Label):
+        text = ax.text(label.at.real, label.at.imag, _words(label.words), color=_colour(label.colour), va="center")
+        text.set(ha=("center", "left", "right")[label.side], rotation=label.angle, size=label.size * scale, **font)
 
 
 def _draw_chart(chart: Chart, ax: Axes) -> None:
@@ -103,11 +86,7 @@ def _draw_chart(chart: Chart, ax: Axes) -> None:
     handles: list[Any] = []
     for i, series in enumerate(chart.series, 0 if chart.marks else len(ax.lines)):
         colour, dashes = looks_of(i)
-        looks: Any = (
-            {"linestyle": (0, dashes) if dashes else "-"}
-            if series.is_joined
-            else {"linestyle": "", "marker": "os^"[i % 3], "markersize": 4}
-        )
+        looks: Any = {"dashes": dashes} if series.is_joined else {"linestyle": "", "marker": "o", "markersize": 4}
         handles += ax.plot(series.x, series.y, color=_colour(colour), label=_words(series.name), **looks)
     for area in chart.areas:
         corners = [np.array([a, complex(b.real, a.imag), b, complex(a.real, b.imag)]) for a, b in area.rectangles]

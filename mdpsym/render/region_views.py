@@ -19,6 +19,7 @@ from mdpsym.render.tables import (
     counted,
     listing,
     names,
+    separated,
 )
 from mdpsym.render.written import Cases, applied, between, either
 from mdpsym.solvers.policy_regions import Region, Regions
@@ -54,8 +55,8 @@ def _(regions: Regions, brief: bool) -> Blocks:
 
     header = ["from", "decimal", "to", "decimal", "optimal actions, where they change"]
     blocks: list[Block] = [(f"{counted(len(runs), 'region')} of ", regions.symbol), Table(header, len(runs), row)]
-    if ties := [part for tie in regions.ties for part in (", ", tie)]:
-        blocks.append(("An extra action is optimal just at ", *ties[1:], "."))
+    if ties := separated(regions.ties):
+        blocks.append(("An extra action is optimal just at ", *ties, "."))
     return [*blocks, *(root_lines(regions) if brief else [])]
 
 

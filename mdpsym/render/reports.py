@@ -20,7 +20,7 @@ from mdpsym.render.pictures.graphs import is_readable
 from mdpsym.render.pictures.kinds import picture_of
 from mdpsym.render.pictures.shapes import Scene
 from mdpsym.render.styles import Style
-from mdpsym.render.tables import Block, Heading, Table
+from mdpsym.render.tables import Block, Heading, Table, separated
 from mdpsym.render.tex_pages import PAGE_WIDTH, tex_page
 from mdpsym.render.typesetting import Part, Typesetter
 from mdpsym.render.worked import WorkedSolution, worked_solution
@@ -81,9 +81,9 @@ def _contents(mdp: MDP, worked: WorkedSolution, brief: bool) -> Iterator[Block |
     bounded = (
         (symbol, core.domain[name]) for name, symbol in sorted(core.symbols.items()) if core.domain[name] != REALS
     )
-    ranges = [part for symbol, (low, high) in bounded for part in (", ", between(low, symbol, high))]
+    ranges = separated(between(low, symbol, high) for symbol, (low, high) in bounded)
     yield Heading(("The model",))
-    yield *summary, ".", *([" Throughout, ", *ranges[1:], "."] if ranges else [])
+    yield *summary, ".", *([" Throughout, ", *ranges, "."] if ranges else [])
     is_drawn = len(core.states) <= _MOST_DRAWN_STATES
     if is_drawn and (core.notes.grid or is_readable(core, np.arange(len(core.pair_action)))):
         yield scene_of(picture_of(mdp, None, {}))

@@ -146,6 +146,10 @@ def listing(entries: Iterable[tuple[str, Cell]]) -> Listing:
     return Listing(*(sp.Tuple(labelled([label]), as_formula(cell)) for label, cell in entries))
 
 
+def separated(cells: Iterable[Cell], joint: str = ", ") -> Line:
+    return tuple(part for cell in cells for part in (joint, cell))[1:]
+
+
 def and_more(shown: int, size: int) -> list[Line]:
     return [(f"... and {size - shown:,} more",)] * (shown < size)
 

@@ -99,7 +99,7 @@ class _Opener:
         elif atom.kind == "root":
             yield from self._enclosed(atom.parts[0], opener, "(", ")^{1/2}")
         elif atom.kind == "fraction":
-            yield from self._fraction(*atom.parts, opener, is_last)
+            yield from self._fraction(atom.parts[0], atom.parts[1], opener, is_last)
         elif atom.kind == "number" and self.cut_numbers and atom.tex.isdigit():
             yield from self._enclosed(self._cut(atom.tex), opener, "(", ")")
         elif atom.tex.startswith(r"\begin{cases}"):

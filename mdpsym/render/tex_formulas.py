@@ -1,7 +1,6 @@
 r"""Formulas as LaTeX: \frac{\gamma^{3}}{1 - \gamma}."""
 
 import re
-from functools import lru_cache
 from typing import Any
 
 import sympy as sp
@@ -11,15 +10,13 @@ from sympy.printing.latex import LatexPrinter
 from mdpsym.render.formulas import (
     BookPrinter,
     argument_texts,
-    is_letter,
     root_digits,
-    split_application,
     split_name,
     split_product,
 )
 from mdpsym.render.styles import Style
 from mdpsym.render.tables import Cell, Decimal, Names
-from mdpsym.render.tex_labels import COMMANDS, label_tex, words_tex
+from mdpsym.render.tex_labels import function_tex, label_tex, name_tex, words_tex
 from mdpsym.render.written import (
     Applied,
     Between,
@@ -68,32 +65,6 @@ def float_tex(text: str) -> str:
     return re.sub(r"e\+?(-?)0*(\d+)", r" \\times 10^{\1\2}", text).replace("inf", r"\infty")
 
 
-@lru_cache(maxsize=4096)
-def _name_tex(name: str, notation: str) -> str:
-    head, argument = split_application(name)
-    if not (parts := split_name(head)):
-        return words_tex(name)
-    if argument is None:
-        return _letter_tex(*parts)
-    return f"{_function_tex(*parts, notation)}({label_tex(argument_texts([argument])[0])})"
-
-
-def _function_tex(stem: str, prime: str, subscript: str, notation: str) -> str:
-    if notation == "V^pi" and stem in ("v", "q"):
-        if subscript in ("pi", "*"):
-            return f"{stem.upper()}{prime}^{{{_part_tex(subscript)}}}"
-        stem = stem.upper()
-    return _letter_tex(stem, prime, subscript)
-
-
-def _letter_tex(stem: str, prime: str, subscript: str) -> str:
-    return _part_tex(stem) + prime + (f"_{{{_part_tex(subscript)}}}" if subscript else "")
-
-
-def _part_tex(part: str) -> str:
-    return COMMANDS.get(part, part) if is_letter(part) or re.fullmatch("[0-9]+|[*]", part) else words_tex(part)
-
-
 class _Printer(BookPrinter, LatexPrinter):
     def __init__(self, style: Style, whole_roots: bool) -> None:
         super().__init__()
@@ -111,7 +82,7 @@ class _Printer(BookPrinter, LatexPrinter):
         return tex
 
     def _print_Symbol(self, symbol: sp.Symbol, style: str = "plain") -> str:
-        return _name_tex(symbol.name, self._style.notation)
+        return name_tex(symbol.name, self._style.notation)
 
     _print_Dummy = _print_Symbol
 
@@ -184,7 +155,7 @@ class _Printer(BookPrinter, LatexPrinter):
         function, *labels = (part.name for part in value.args)
         parts = split_name(function)
         assert parts
-        return f"{_function_tex(*parts, self._style.notation)}({', '.join(map(label_tex, argument_texts(labels)))})"
+        return f"{function_tex(*parts, self._style.notation)}({', '.join(map(label_tex, argument_texts(labels)))})"
 
     def _print_Labelled(self, labels: Labelled) -> str:
         return labels.joint.replace(" ", "\\ ").join(label_tex(label.name) for label in labels.args)
@@ -194,7 +165,7 @@ class _Printer(BookPrinter, LatexPrinter):
         return r",\ ".join(rf"{self._print(label)}{{:}}\ {cell_tex(number, self._style)}" for label, number in shown)
 
     def _print_Digits(self, decimal: sp.Expr) -> str:
-        return cell_tex(*self._style.cells([Decimal(decimal.args[0].name)]))
+        return cell_tex(self._style.cells([Decimal(decimal.args[0].name)])[0])
 
     def _print_Spelled(self, piece: sp.Expr) -> str:
         return str(piece.args[0].name)

@@ -1,16 +1,17 @@
-"""Users' words and labels as LaTeX. They stay text, whatever characters they hold."""
+"""Users' words, labels and symbols as LaTeX. They stay text, whatever characters they hold."""
 
 import re
 import unicodedata
 from functools import lru_cache
 
 from mdpsym.algebra.symbols import GREEK
+from mdpsym.render.formulas import argument_texts, is_letter, split_application, split_name
 from mdpsym.render.text_formulas import printable
 
-COMMANDS = {name: "o" if name == "omicron" else "\\" + name for name in GREEK}
+_COMMANDS = {name: "o" if name == "omicron" else "\\" + name for name in GREEK}
 # These are set as mathematics, outside \text, where LaTeX and MathJax agree on them.
 _SPECIAL = {c: "\\" + c for c in "#$%&_{}"} | {"\\": r"{\backslash}", "^": r"{}^{\wedge}", "~": r"{\sim}"}
-_SPECIAL |= {c: f"{{{c}}}" for c in "<>|"} | {GREEK[name]: f"{{{command}}}" for name, command in COMMANDS.items()}
+_SPECIAL |= {c: f"{{{c}}}" for c in "<>|"} | {GREEK[name]: f"{{{command}}}" for name, command in _COMMANDS.items()}
 _SPECIAL |= {'"': "{}''", "−": "{-}"}
 _SIGNS = {"↑": "uparrow", "→": "rightarrow", "↓": "downarrow", "←": "leftarrow", "○": "circ", "≈": "approx"}
 _SIGNS |= {"≤": "leq", "≥": "geq", "≠": "neq", "∞": "infty", "×": "times", "·": "cdot", "…": "ldots", "±": "pm"}
@@ -42,3 +43,29 @@ def label_tex(label: str) -> str:
     if re.fullmatch(rf"\((?:{_ITEM})(?:, (?:{_ITEM}))+\)", label):
         return "(" + ", ".join(label_tex(part.strip("'")) for part in re.findall(_ITEM, label)) + ")"
     return words_tex(label)
+
+
+@lru_cache(maxsize=4096)
+def name_tex(name: str, notation: str) -> str:
+    head, argument = split_application(name)
+    if not (parts := split_name(head)):
+        return words_tex(name)
+    if argument is None:
+        return _letter_tex(*parts)
+    return f"{function_tex(*parts, notation)}({label_tex(argument_texts([argument])[0])})"
+
+
+def function_tex(stem: str, prime: str, subscript: str, notation: str) -> str:
+    if notation == "V^pi" and stem in ("v", "q"):
+        if subscript in ("pi", "*"):
+            return f"{stem.upper()}{prime}^{{{_part_tex(subscript)}}}"
+        stem = stem.upper()
+    return _letter_tex(stem, prime, subscript)
+
+
+def _letter_tex(stem: str, prime: str, subscript: str) -> str:
+    return _part_tex(stem) + prime + (f"_{{{_part_tex(subscript)}}}" if subscript else "")
+
+
+def _part_tex(part: str) -> str:
+    return _COMMANDS.get(part, part) if is_letter(part) or re.fullmatch("[0-9]+|[*]", part) else words_tex(part)

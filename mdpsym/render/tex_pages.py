@@ -47,7 +47,7 @@ def tex_page(title: str, subtitle: str, parts: Iterable[Part | Scene], width: fl
 
 def _stand_in(character: str) -> str:
     """A letter under TeX's own accents, or else the code point."""
-    letter, *marks = unicodedata.normalize("NFD", character)
+    letter, *marks = list(unicodedata.normalize("NFD", character))
     code = f"{ord(character):04X}"
     if letter.isascii() and letter.isalpha() and all(mark in _ACCENTS for mark in marks):
         for mark in sorted(marks, key=unicodedata.combining, reverse=True):  # those above come first

@@ -96,8 +96,9 @@ class Typesetter:
         parts: list[str | Formula] = []
         for cell in self.style.line(line):
             if isinstance(cell, About):
-                before = parts.pop().tex if isinstance(parts[-1], Formula) else "{}"  # type: ignore[union-attr]
-                parts.append(Formula(before + _decimal_step(cell.number, cell.text)))
+                number = parts.pop()
+                tex = number.tex if isinstance(number, Formula) else cell_tex(number)
+                parts.append(Formula(tex + _decimal_step(cell.number, cell.text)))
             elif isinstance(cell, str) and parts and isinstance(parts[-1], str):
                 parts[-1] += cell
             elif cell is not None:
@@ -114,8 +115,8 @@ class Typesetter:
         """A chain with a long left side is set apart, or that side would seem to continue the line above."""
         rows = []
         for chain, ending in zip(chains, endings, strict=True):
-            left, *steps = (cell_tex(step, self.style) for step in chain)
-            rows.append((atoms_of(left), [atoms_of(step) for step in (*(f" = {x}" for x in steps), ending) if step]))
+            rights = [*(f" = {self._cell_tex(step)}" for step in chain[1:]), *filter(None, [ending])]
+            rows.append((atoms_of(self._cell_tex(chain[0])), list(map(atoms_of, rights))))
         for is_long, group in groupby(rows, lambda row: total_width(row[0]) > _WIDEST_LEFT * self.style.width):
             run = list(group)
             margin = max(total_width(left) for left, _ in run)
@@ -151,11 +152,8 @@ class Typesetter:
             alignment = "".join("r" if j and widths[j] <= cap and _is_whole(body, j) else "l" for j in group)
             part = Tabular(alignment, rows[0] if any(header) else [], rows[1:])
             across = int(self.style.width / (sum(widths) + _COLUMN_GAP * len(widths) + _FOLD_GAP))
-            yield from (
-                _folded(part, across)
-                if self.has_pages and len(body) > _MOST_UNFOLDED_ROWS and None not in body and across > 1
-                else [part]
-            )
+            is_long = self.has_pages and len(body) > _MOST_UNFOLDED_ROWS and None not in body
+            yield from _folded(part, across) if is_long and across > 1 else [part]
         yield from self._where(named)
 
     def _grid(self, grid: Grid) -> Iterator[Part]:
@@ -166,12 +164,15 @@ class Typesetter:
             return [line for part in self.style.cells(cell) for line in broken(atoms_of(self._tex(part)), room)]
 
         rows = [[None if cell is None else lines(cell) for cell in row] for row in grid.rows]
-        widths = [
-            max(width_of(line) for cell in column for line in cell or ["M"]) for column in zip(*rows, strict=True)
-        ]
-        for group in _column_groups(widths, 0, self.style.width, narrowest=room):
+        widths = [max(map(_cell_width, column)) for column in zip(*rows, strict=True)]
+        for group in _column_groups(widths, 0, self.style.width, narrowest=math.inf):
             yield Lattice([[row[j] for j in group] for row in rows])
         yield from self._where(named)
+
+
+def _cell_width(lines: list[str] | None) -> float:
+    """Several lines make an array of their own, with its own margins."""
+    return 1 if lines is None else max(map(width_of, lines)) + (len(lines) > 1)
 
 
 def _is_whole(rows: Sequence[Sequence[Cell] | None], column: int) -> bool:

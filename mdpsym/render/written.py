@@ -107,6 +107,10 @@ def times(coefficient: sp.Expr, *factors: sp.Expr) -> sp.Expr:
     return parts[0] if len(parts) == 1 else Factors(*parts)
 
 
+def minus(term: sp.Expr) -> sp.Expr:
+    return Factors(sp.S.NegativeOne, term)
+
+
 def raised(base: sp.Expr, exponent: int) -> sp.Expr:
     if base.is_Symbol or base.func is sp.exp or exponent < 2 or base == 1:
         return base**exponent

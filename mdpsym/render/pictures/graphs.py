@@ -63,7 +63,9 @@ def graph_scene(core: Core, pairs: Array, value: Callable[[int], Cell] | None = 
     if not is_readable(core, pairs):
         return _outline(core, places, ends)
     edges, key = _edges(core, pair, outcomes)
-    texts = [[(short_name(core.states.name(s)),), *([(fitting(value(s)),)] if value else [])] for s in range(size)]
+    texts: list[list[Line]] = [
+        [(short_name(core.states.name(s)),), *([(fitting(value(s)),)] if value else [])] for s in range(size)
+    ]
     nodes = list(map(_node, texts))
     spacing, attempts = spacing_for(nodes, edges, places), []
     for stretch in (1, 1.2, 1.45):
@@ -128,7 +130,9 @@ def _state_key(core: Core) -> list[Line]:
 
 def _outline(core: Core, places: Array, links: list[tuple[int, int]]) -> Scene:
     """Only which state leads to which."""
-    names = [(short_name(core.states.name(s)),) for s in range(len(places) if len(places) <= _MOST_NAMED_STATES else 0)]
+    names: list[Line] = [
+        (short_name(core.states.name(s)),) for s in range(len(places) if len(places) <= _MOST_NAMED_STATES else 0)
+    ]
     widest = max((extent_of(name, 7).real for name in names), default=np.inf)
     width = max(0.5, widest + 0.1) if widest < 1.3 else 0.3
     nodes = [Box(at * (width + 0.5), width, width, _FILL, weight=0.4, is_round=True) for at in places]

@@ -7,6 +7,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 
@@ -99,6 +100,7 @@ class Label:
 
 
 Shape = Box | Stroke | Label
+_Kind = TypeVar("_Kind")
 
 
 @dataclass(frozen=True)
@@ -108,7 +110,10 @@ class Scene:
     shapes: Sequence[Shape]
 
     def __iter__(self) -> Iterator[Shape]:
-        return iter(sorted(self.shapes, key=lambda shape: (Box, Stroke, Label).index(type(shape))))
+        return iter([*self.every(Box), *self.every(Stroke), *self.every(Label)])
+
+    def every(self, kind: type[_Kind]) -> list[_Kind]:
+        return [shape for shape in self.shapes if isinstance(shape, kind)]
 
     @cached_property
     def corners(self) -> tuple[complex, complex]:

@@ -9,9 +9,9 @@ from flint import fmpq
 from mdpsym.algebra.rational_function import Element, RationalFunction
 from mdpsym.algebra.segments import Array
 from mdpsym.algebra.sparse import Row, SparseMatrix
-from mdpsym.render.tables import Block, Chain, counted, is_long, names
-from mdpsym.render.worked.equations import Value, Working, chain, finite_states, is_short
-from mdpsym.render.written import Over, added, times
+from mdpsym.render.tables import Block, Chain, Line, and_more, is_long, names
+from mdpsym.render.worked.equations import Value, Working, chain, finite_states, first_of, is_short
+from mdpsym.render.written import Over, added, minus, times
 from mdpsym.solvers.exact_rows import ZERO
 from mdpsym.solvers.values import ExactValues
 
@@ -58,38 +58,32 @@ class Elimination:
         form = self._form(state, [state])
         if not part:
             return chain(*first, self._linear(form, working.v)) if len(row) > 1 else first
-        quotient = Over(self.written(form[_CONSTANT]), added([sp.S.One, self._negated(form[state])]))
+        quotient = Over(self.written(form[_CONSTANT]), added([sp.S.One, minus(self.written(form[state]))]))
         is_plain = not any(isinstance(x, RationalFunction) for x in form.values())
         return chain(working.v(state), *[quotient] * is_plain, self.solved.state(state))
 
     def _loops(self, blocks: list[list[int]]) -> Iterator[Block]:
-        for block in blocks[: _MOST_BRIEF_PARTS if self.working.brief else None]:
-            small = len(block) <= (_LARGEST_WITH_SYMBOLS if self.working.rows.field.variables else _LARGEST_BY_HAND)
-            who = ("state " if len(block) == 1 else "states ", names(self.core.states, block))
-            subject = ("The ", *who) if small else (f"A set of {counted(len(block), 'state')}",)
+        shown = first_of(blocks, self.working.brief)
+        for block in shown:
+            is_small = len(block) <= (_LARGEST_WITH_SYMBOLS if self.working.rows.field.variables else _LARGEST_BY_HAND)
+            members: Line = (names(self.core.states, block),) if is_small else (f"a set of {len(block):,} states",)
             if self._is_closed(block):
-                yield (
-                    ("Once in the ", *who, ", the process stays for ever. ", self._closed_reason(block))
-                    if small
-                    else (*subject, " is never left. ", self._closed_reason(block))
-                )
+                yield "Once in ", *members, f", the process stays for ever. {self._closed_reason(block)}"
                 yield from self.working.for_each(block, lambda s: (self.working.v(s), self.solved.state(s)))
-            elif small and (worked := self._by_hand(block)):
-                yield (*subject, " lead to one another. Eliminate them in turn:")
+            elif is_small and (worked := self._by_hand(block)):
+                yield "The equations of ", *members, " depend on one another. Eliminate the values in turn:"
                 yield self.working.derivation(worked[0])
                 yield ("Substitute back:",)
                 yield self.working.derivation(worked[1])
             else:
-                yield (
-                    *subject,
-                    " lead to one another." if small else " is solved as one linear system.",
-                    " The elimination is too long to set out, but the values below can be checked in any equation.",
-                )
+                yield "The equations of ", *members, " depend on one another. The elimination is too long to set out."
                 yield from self._checked(block[0])
+        yield from and_more(len(shown), len(blocks))
 
     def _checked(self, state: int) -> Iterator[Block]:
         row = self.matrix.row(state)
         if all(map(is_short, self._entries(state, *row))) and not self.working.hides_terms(len(row)):
+            yield ("Its result can be checked in any of them, such as",)
             yield self.working.derivation([chain(*self._equation(state, []), self.solved.state(state))])
 
     def _by_hand(self, block: list[int]) -> tuple[list[Chain], list[Chain]] | None:
@@ -101,16 +95,8 @@ class Elimination:
                 return None
             if len(steps) > 2:
                 steps.append(self._linear(form, v))
-            for other, known in solved_for.items():
-                if other in form:
-                    if all(map(is_short, [*form.values(), *known.values()])):
-                        steps.append(
-                            self._linear(form, lambda s, at=other: self._linear(solved_for[s], v) if s == at else v(s))
-                        )  # type: ignore[misc]
-                    factor = form.pop(other)
-                    for key, coefficient in known.items():
-                        form[key] = form.get(key, ZERO) + factor * coefficient
-                    steps.append(self._linear(form, v))
+            for other in solved_for:
+                steps += self._substituted(form, other, solved_for[other]) if other in form else []
             forward.append(chain(*steps))
             if (own := form.pop(state, ZERO)) != 0:
                 if not is_long(own, _MOST_TERMS_ON_THE_LEFT):
@@ -125,6 +111,16 @@ class Elimination:
             for s in reversed(block[:-1])
         ]
         return forward, back
+
+    def _substituted(self, form: Row, state: int, known: Row) -> list[sp.Expr]:
+        """Replace a state's value in `form`. This gives it with the bracket put in, if that is short, and collected."""
+        v, bracket = self.working.v, self._linear(known, self.working.v)
+        is_shown = all(map(is_short, [*form.values(), *known.values()]))
+        steps = [self._linear(form, lambda s: bracket if s == state else v(s))] if is_shown else []
+        factor = form.pop(state)
+        for key, coefficient in known.items():
+            form[key] = form.get(key, ZERO) + factor * coefficient
+        return [*steps, self._linear(form, v)]
 
     def _equation(self, state: int, unknown: list[int]) -> Chain:
         """The state's equation, and then the same with the known values put in."""
@@ -148,9 +144,6 @@ class Elimination:
 
     def _entries(self, *states: int) -> list[Element]:
         return [self.solved.entries[state] for state in states]
-
-    def _negated(self, element: Element) -> sp.Expr:
-        return times(sp.S.NegativeOne, self.written(element))
 
     def _is_closed(self, block: list[int]) -> bool:
         """At γ = 1, the equations of states that are never left do not fix their values."""

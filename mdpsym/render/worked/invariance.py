@@ -14,7 +14,7 @@ from mdpsym.model.substitution import Point, core_at
 from mdpsym.render.documents import blocks_of
 from mdpsym.render.tables import Block, Chain, Derivation, Heading, Line, and_more, names
 from mdpsym.render.worked.equations import Working, chain, first_of, has_short_numbers
-from mdpsym.render.written import Factors, Terms, times
+from mdpsym.render.written import Factors, Terms, minus, times
 from mdpsym.solvers.optimum import solution_of
 from mdpsym.solvers.values import ExactValues
 
@@ -59,16 +59,16 @@ def _identities(verdict: InvarianceVerdict, offset: sp.Expr, brief: bool) -> Ite
 
     def identity(i: int) -> Chain:
         reward, here, there = core.reward.exact[i], resolved(leaving[i]), resolved(entering[i])
-        scale, shift, less = resolved(change.scale), resolved(change.shift), sp.S.NegativeOne
+        scale, shift = resolved(change.scale), resolved(change.shift)
         new = [times(scale, reward), *[shift] * (shift != 0)]
         if offset.has(_POTENTIAL):
-            new += [times(core.gamma, there), Factors(less, here)]
+            new += [times(core.gamma, there), minus(here)]
         h, onward = (tidied(offset.xreplace({_POTENTIAL: phi})) for phi in (here, there))
         onward = onward if core.continues[i] else sp.S.Zero
-        left = Terms(Factors(Terms(*new)), times(core.gamma, onward), Factors(less, h))
+        left = Terms(Factors(Terms(*new)), times(core.gamma, onward), minus(h))
         return chain(left, times(scale, reward))
 
-    total = Terms(sp.Symbol("r'"), times(core.gamma, sp.Symbol("h(s')")), Factors(sp.S.NegativeOne, _OFFSET))
+    total = Terms(sp.Symbol("r'"), times(core.gamma, sp.Symbol("h(s')")), minus(_OFFSET))
     shown = first_of(kinds.tolist(), brief)
     yield "With the numbers of each kind of transition put in, ", total, " is"
     yield Derivation(list(map(identity, shown)))

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -15,11 +16,11 @@ from mdpsym.model.policies import Policy
 from mdpsym.render.documents import blocks_of
 from mdpsym.render.grid_cells import arrow_grid
 from mdpsym.render.region_views import case_blocks
-from mdpsym.render.tables import Block, Chain, Heading, counted
+from mdpsym.render.tables import Block, Chain, Heading, counted, separated
 from mdpsym.render.worked.elimination import Elimination
 from mdpsym.render.worked.equations import Working, finite_states
 from mdpsym.render.worked.policies import general_equation, series_steps, stated, value_steps
-from mdpsym.render.written import Spelled, Terms, between, times
+from mdpsym.render.written import Spelled, Terms, between, minus
 from mdpsym.solvers.conditions import optimality_conditions
 from mdpsym.solvers.evaluation import policy_values
 from mdpsym.solvers.exact_rows import ExactRows
@@ -77,19 +78,8 @@ def region_steps(regions: Regions, brief: bool) -> Iterator[Block]:
         yield Heading((f"Region {i + 1}: ", between(region.lower, regions.symbol, region.upper)))
         working = Working(solved.rows, "pi", Policy.choosing(run.cell.policy), brief)
         yield from one_of_several(working, solved)
-        if region is regions[-1] or not run.upper or solved.marks:
-            continue
-        rising = np.flatnonzero(
-            regions.runs[i + 1].cell.ties & ~run.cell.ties & regions.sweep.ties_at(run.upper, run.cell)
-        )
-        if len(rising):
-            at = sp.Eq(regions.symbol, region.upper, evaluate=False)
-            yield (
-                "The region ends at ",
-                at,
-                ", where this advantage is 0:" if len(rising) == 1 else ", where these advantages are 0:",
-            )
-            yield from working.for_each(rising, lambda pair, w=working, x=solved: _advantage(w, x, pair))  # type: ignore[misc]
+        if i + 1 < len(regions) and not solved.marks:
+            yield from _boundary(working, regions, i)
     yield Heading(("All regions",))
     yield from [*blocks_of(regions, brief), *case_blocks(regions, brief)]
 
@@ -98,7 +88,7 @@ def candidate_steps(core: Core, brief: bool) -> Iterator[Block]:
     """With several symbols: each policy, if there are few, and the conditions under which it is optimal."""
     live, rows = np.flatnonzero(~core.is_terminal).tolist(), ExactRows(core)
     yield from _equations(Working(rows, "*", None, brief), live)
-    symbols = [part for name in sorted(core.value_symbols) for part in (", ", core.value_symbols[name])][1:]
+    symbols = separated(core.value_symbols[name] for name in sorted(core.value_symbols))
     if sum(math.log(len(core.pairs_of(state))) for state in live) > math.log(_MOST_CANDIDATES + 0.5):
         yield ("To go further, give a policy, or give values to ", *symbols, ".")
         return
@@ -147,10 +137,26 @@ def _with_finite_actions(solved: ExactValues) -> list[int]:
     return [state for state in finite_states(solved) if state not in doubtful]
 
 
+def _boundary(working: Working, regions: Regions, i: int) -> Iterator[Block]:
+    """The actions that catch up with the policy at the upper end of region i."""
+    run, following = regions.runs[i : i + 2]
+    assert run.upper
+    if rising := np.flatnonzero(
+        following.cell.ties & ~run.cell.ties & regions.sweep.ties_at(run.upper, run.cell)
+    ).tolist():
+        at = sp.Eq(regions.symbol, regions[i].upper, evaluate=False)
+        yield (
+            "The region ends at ",
+            at,
+            f", where {'this advantage is' if len(rising) == 1 else 'these advantages are'} 0:",
+        )
+        yield from working.for_each(rising, partial(_advantage, working, run.cell.values))
+
+
 def _advantage(working: Working, solved: ExactValues, pair: int) -> Chain | None:
     state = working.core.pair_state[pair]
     gap = solved.rows.action_value(pair, solved.entries) - solved.entries[state]
-    less_value = times(sp.S.NegativeOne, working.v(state))
+    less_value = minus(working.v(state))
     left, middle = Terms(working.q(pair), less_value), Terms(working.pair_backup(pair, working.v), less_value)
     return None if working.hides(gap) else (left, middle, working.written(gap))
 
@@ -165,4 +171,4 @@ def _conditions(core: Core, policy: Choices) -> Iterator[Block]:
         yield (f"It is {'always' if condition else 'never'} optimal.",)
         return
     parts = condition.args if isinstance(condition, sp.And) else [condition]
-    yield ("It is optimal exactly where ", *[part for each in parts for part in (" and ", each)][1:], ".")
+    yield ("It is optimal exactly where ", *separated(parts, " and "), ".")

@@ -77,12 +77,14 @@ def stated(core: Core, policy: Policy, subject: Line = _THE_POLICY) -> Iterator[
     if has_every_action and (weights.prob.floats == 1 / np.repeat(counts, counts)).all():
         yield *subject, " gives all of a state's actions the same probability."
     elif counts.max() == 1 and is_whole and (grid := arrow_grid(Choices(core, policy.pair_of_state()), named=True)):
-        yield from [(*subject, " is:"), *grid]
+        yield *subject, " is:"
+        yield from grid
     elif counts.max() == 1 and len(policy.pairs) <= _MOST_IN_A_SENTENCE:
         choices = [pair_names(core, pair) for pair in policy.pairs]
         yield *subject, " takes ", *[part for s, a in choices for part in (", ", a, " in ", s)][1:], "."
     else:
-        yield from [(*subject, " is:"), policy_table(core, policy)]
+        yield *subject, " is:"
+        yield policy_table(core, policy)
 
 
 def general_equation(core: Core, function: str, over_actions: sp.Expr | None) -> Line:

@@ -1,16 +1,15 @@
 """A return as its series: 0 + γ·0 + γ²·0 + γ³·1 + ⋯ = γ³(1 + γ + γ² + ⋯) = γ³/(1 - γ)."""
 
 from collections.abc import Iterator, Sequence
-from itertools import chain as joined
 
 import sympy as sp
 
 from mdpsym.model.core import Core
 from mdpsym.model.policies import Policy
 from mdpsym.render.documents import blocks_of
-from mdpsym.render.tables import PREVIEW_ROWS, Block, Chain, Derivation, Heading, Line, Names
+from mdpsym.render.tables import PREVIEW_ROWS, Block, Chain, Derivation, Heading, Line, Names, separated
 from mdpsym.render.worked.equations import chain, outcomes_under
-from mdpsym.render.written import Dots, Factors, Over, added, raised, times
+from mdpsym.render.written import Dots, Factors, Over, added, minus, raised, times
 from mdpsym.solvers.trajectories import Trajectory
 
 _LONGEST_PATH = 20
@@ -41,7 +40,7 @@ def series_chain(
     each = added(scaled(t, reward) for t, reward in enumerate(cycle) if reward != 0)
     ratio = raised(gamma, period)
     powers = added([sp.S.One, ratio, raised(gamma, 2 * period), Dots()])
-    summed = Over(scaled(start, each), added([sp.S.One, times(sp.S.NegativeOne, ratio)]))
+    summed = Over(scaled(start, each), added([sp.S.One, minus(ratio)]))
     steps = added([*opening, *laps, Dots()]), added([*paid, scaled(start, each, powers)]), added([*paid, summed])
     return chain(name, *steps, total)
 
@@ -51,9 +50,9 @@ def sure_path(core: Core, policy: Policy, state: int) -> tuple[list[int], list[s
     states, rewards = [state], list[sp.Expr]()
     while len(states) <= _LONGEST_PATH:
         outcomes = [outcome for _, outcome in outcomes_under(core, policy, states[-1])]
-        if len({(core.next_state[i], core.continues[i], core.reward.take([i]).exact[0]) for i in outcomes}) != 1:
+        if len({(core.next_state[i], core.continues[i], core.reward[i]) for i in outcomes}) != 1:
             return None
-        rewards.append(core.reward.take(outcomes[:1]).exact[0])
+        rewards.append(core.reward[outcomes[0]])
         states.append(int(core.next_state[outcomes[0]]))
         if not core.continues[outcomes[0]]:
             return states, rewards, None
@@ -63,16 +62,10 @@ def sure_path(core: Core, policy: Policy, state: int) -> tuple[list[int], list[s
 
 
 def path_line(labels: Sequence[str], repeats_from: int | None) -> Line:
-    path = [*joined.from_iterable((" → ", Names((label,))) for label in labels)][1:]
+    opening = "The path is ", *separated((Names((label,)) for label in labels), " → ")
     if repeats_from is None:
-        return "The path is ", *path, ", so the return is"
-    return (
-        "The path is ",
-        *path,
-        ", and from ",
-        Names((labels[repeats_from],)),
-        " on it repeats for ever. So the return is",
-    )
+        return *opening, ", so the return is"
+    return *opening, ", and from ", Names((labels[repeats_from],)), " on it repeats for ever. So the return is"
 
 
 def path_chain(

@@ -48,7 +48,9 @@ class WorkedSolution(Viewable):
     @property
     def derivations(self) -> list[Step]:
         shown = (block for block in self._steps(False) if isinstance(block, Derivation))
-        return [Step(blocks_tex([each], Style()), each.core and wrap(each.core), each.policy) for each in shown]
+        return [
+            Step(blocks_tex([each], Style()), wrap(each.core) if each.core else None, each.policy) for each in shown
+        ]
 
 
 @blocks_of.register
