@@ -2,12 +2,19 @@
 
 from . import textbook as textbook
 from .algebra.symbols import gamma as gamma
+from .batches import audit_many as audit_many
+from .batches import learn_many as learn_many
+from .batches import sweep_over as sweep_over
+from .checks.auditing import Audit as Audit
+from .checks.auditing import audit as audit
 from .checks.claims import check as check
 from .checks.comparisons import compare_policies as compare_policies
 from .checks.comparisons import compare_rewards as compare_rewards
 from .checks.derivations import check_derivation as check_derivation
+from .checks.diagnosis.findings import Finding as Finding
 from .checks.invariance import check_invariance as check_invariance
 from .checks.notes import check_file as check_file
+from .checks.thresholds import assert_q_table as assert_q_table
 from .checks.verdict import Counterexample as Counterexample
 from .checks.verdict import Verdict as Verdict
 from .errors import InvalidInput as InvalidInput
@@ -23,8 +30,10 @@ from .io.files import save as save
 from .io.gym_models import from_gymnasium as from_gymnasium
 from .io.gym_models import to_gymnasium as to_gymnasium
 from .io.policy_files import load_policy as load_policy
+from .io.q_tables.reading import read_q_table as read_q_table
 from .model.arrays import from_arrays as from_arrays
 from .model.grids import gridworld as gridworld
+from .model.learned_tables import LearnedTable as LearnedTable
 from .model.mdp import MDP as MDP
 from .model.mdp import Outcome as Outcome
 from .model.mdp import from_transitions as from_transitions
@@ -35,6 +44,7 @@ from .render.plots import plot as plot
 from .render.reports import report as report
 from .render.tex import latex as latex
 from .render.tikz_pictures import tikz as tikz
+from .render.worked import WorkedSolution as WorkedSolution
 from .render.worked import worked_solution as worked_solution
 from .size_limits import limits as limits
 from .solvers.average import AverageReward as AverageReward
@@ -47,6 +57,12 @@ from .solvers.evaluation import evaluate as evaluate
 from .solvers.iterates import Iterate as Iterate
 from .solvers.iterates import policy_iteration as policy_iteration
 from .solvers.iterates import value_iteration as value_iteration
+from .solvers.learning.learners import Learned as Learned
+from .solvers.learning.learners import q_learning as q_learning
+from .solvers.learning.learners import sarsa as sarsa
+from .solvers.learning.replays import Replay as Replay
+from .solvers.learning.replays import replay as replay
+from .solvers.learning.schedules import Decay as Decay
 from .solvers.markov import MarkovChain as MarkovChain
 from .solvers.markov import markov_chain as markov_chain
 from .solvers.policy_regions import Region as Region

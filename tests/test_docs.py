@@ -16,6 +16,7 @@ ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 FLAGS = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
 EXAMPLES = {
+    "audit_a_table.py": ["policy is optimal.", "[other-discount]", "γ = 0.8, not 0.95", "[on-policy]"],
     "living_reward.py": ["-40888/24785", "-32/1445", "9 regions"],
     "episodic_shift.py": ["c < 1/10", "{leave} to {loop}", "Proved"],
     "zhao_3x3.py": [r"\frac{\gamma^{3}}{1 - \gamma}", "729/100", "Proved"],

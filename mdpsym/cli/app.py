@@ -10,7 +10,7 @@ import typer
 
 import mdpsym as ms
 from mdpsym.cli import arguments as args
-from mdpsym.cli import check_command, report_command
+from mdpsym.cli import check_command, learning_commands, report_command
 from mdpsym.cli.arguments import Format, option
 from mdpsym.cli.model_commands import Asked, on_a_model, rendered
 from mdpsym.cli.running import guarded
@@ -24,6 +24,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.add_typer(learning_commands.app)
 app.add_typer(check_command.app)
 app.add_typer(report_command.app)
 

@@ -1,6 +1,7 @@
 """What all commands on a model share: its options, reading it, and printing the result."""
 
 import inspect
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -29,6 +30,7 @@ class Asked:
     mdp: ms.MDP
     values: dict[str, str]
     used: set[str] = field(default_factory=set)
+    failures: list[str] = field(default_factory=list)  # of a command that gates a build
 
     def expression(self, flag: str, text: str | None) -> Any:
         return args.at_values(flag, text, self.values, self.used)
@@ -70,6 +72,9 @@ def on_a_model(command: Callable[..., Any]) -> Callable[..., None]:
             args.require_used(left, asked.used)
             text = rendered(result, output, own.get("with_q", False), full)
         print(text)
+        if asked.failures:
+            print(f"mdpsym: failed: {'; '.join(asked.failures)}", file=sys.stderr)
+            raise typer.Exit(FAILED)
         if isinstance(result, ms.Verdict) and not result.holds:
             raise typer.Exit(FAILED if result.holds is False else UNDECIDED)
 

@@ -9,8 +9,10 @@ from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 from typing import Any
+from zipfile import ZipFile
 
-from mdpsym.errors import InvalidInput, Unsupported, located, quoted
+from mdpsym.errors import InvalidInput, MDPError, Unsupported, located, quoted, shortened
+from mdpsym.size_limits import require_within
 
 
 @contextmanager
@@ -27,12 +29,34 @@ def at_file(path: Any) -> Iterator[Path]:
             raise InvalidInput('the text is not UTF-8; save it as UTF-8 (in Excel, "CSV UTF-8")') from None
 
 
+def read_bytes(path: Path) -> bytes:
+    content = path.read_bytes()
+    if content.startswith(b"version https://git-lfs"):
+        raise InvalidInput("this is a Git LFS pointer, not the file itself; run git lfs pull")
+    if not content:
+        raise InvalidInput("the file is empty")
+    return content
+
+
+@contextmanager
+def read_as(kind: str) -> Iterator[None]:
+    """Libraries pass on whatever their zip, XML or header readers raise."""
+    try:
+        yield
+    except MDPError:
+        raise
+    except Exception as error:
+        raise InvalidInput(f"it cannot be read as {kind} ({shortened(str(error))}); save it again") from None
+
+
+def require_archive_fits(archive: ZipFile) -> None:
+    require_within("unpacked_bytes", sum(part.file_size for part in archive.infolist()), "its unpacked size")
+
+
 def read_text(path: Path) -> str:
-    text = path.read_bytes().decode("utf-8-sig")
+    text = read_bytes(path).decode("utf-8-sig")
     if "\0" in text:
         raise UnicodeError
-    if text.startswith("version https://git-lfs"):
-        raise InvalidInput("this is a Git LFS pointer, not the file itself; run git lfs pull")
     if not text.strip():
         raise InvalidInput("the file is empty")
     return text

@@ -9,9 +9,10 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import Any
+from zipfile import ZipFile
 
 from mdpsym.errors import InvalidInput, listed, quoted
-from mdpsym.io.disk import optional, read_text
+from mdpsym.io.disk import optional, read_as, read_bytes, read_text, require_archive_fits
 from mdpsym.io.notation import DECIMAL, read_decimal
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")
@@ -53,17 +54,33 @@ class Sheet:
 
 def read_sheet(path: Path, is_header: Callable[[list[str]], bool], widths: Sequence[int]) -> Sheet:
     """The table under the first header; without one, a table with one of these numbers of columns."""
-    if path.suffix.casefold() == ".xlsx":
-        lines = _best_worksheet(path, is_header)
-    else:
-        text = read_text(path)
 
-        def fit(separator: str) -> float:
-            first = [cells for _, cells in islice(_split(text, separator, strict=False), _LOOK_AHEAD)]
-            return math.inf if any(map(is_header, first)) else sum(sum(map(bool, row)) in widths for row in first)
+    def fit(first: list[list[str]]) -> float:
+        return math.inf if any(map(is_header, first)) else sum(sum(map(bool, row)) in widths for row in first)
 
-        lines = list(_split(text, max(_SEPARATORS, key=fit), strict=True))
-    return _tabulated(lines, is_header)
+    is_xlsx = path.suffix.casefold() == ".xlsx"
+    return tabulated(_best_worksheet(path, is_header) if is_xlsx else split_lines(read_text(path), fit), is_header)
+
+
+def split_lines(text: str, fit: Callable[[list[list[str]]], float]) -> list[Line]:
+    """By the separator under which the first rows `fit` best."""
+
+    def first_rows(separator: str) -> list[list[str]]:
+        return [cells for _, cells in islice(_split(text, separator, strict=False), _LOOK_AHEAD)]
+
+    return list(_split(text, max(_SEPARATORS, key=lambda separator: fit(first_rows(separator))), strict=True))
+
+
+def worksheets(path: Path) -> dict[str, list[Line]]:
+    openpyxl, content = optional("openpyxl", "xlsx"), io.BytesIO(read_bytes(path))
+    sheets = {}
+    with read_as("an .xlsx workbook"):
+        require_archive_fits(ZipFile(content))
+        for sheet in openpyxl.load_workbook(content, read_only=True, data_only=True).worksheets:
+            sheet.reset_dimensions()  # the size that a file declares may be wrong, or huge
+            rows = (["" if x is None else str(x).strip() for x in row] for row in sheet.iter_rows(values_only=True))
+            sheets[sheet.title] = [(number, cells) for number, cells in enumerate(rows, 1) if any(cells)]
+    return sheets
 
 
 def csv_bytes(rows: Iterable[Sequence[Any]], separator: str) -> bytes:
@@ -94,6 +111,10 @@ def heading(cell: str) -> str:
     )
 
 
+def is_missing(cell: str) -> bool:
+    return cell.replace("−", "-").casefold() in _MISSING
+
+
 def _split(text: str, separator: str, strict: bool) -> Iterator[Line]:
     reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
     try:
@@ -106,15 +127,7 @@ def _split(text: str, separator: str, strict: bool) -> Iterator[Line]:
 
 
 def _best_worksheet(path: Path, is_header: Callable[[list[str]], bool]) -> list[Line]:
-    openpyxl, content = optional("openpyxl", "xlsx"), io.BytesIO(path.read_bytes())
-    sheets = {}
-    try:
-        for sheet in openpyxl.load_workbook(content, read_only=True, data_only=True).worksheets:
-            sheet.reset_dimensions()  # the size that a file declares may be wrong, or huge
-            rows = (["" if x is None else str(x).strip() for x in row] for row in sheet.iter_rows(values_only=True))
-            sheets[sheet.title] = [(number, cells) for number, cells in enumerate(rows, 1) if any(cells)]
-    except Exception as error:  # openpyxl passes on whatever its zip and XML readers raise
-        raise InvalidInput(f"it is not a readable .xlsx workbook ({error}); save it again") from None
+    sheets = worksheets(path)
     headed = [name for name, lines in sheets.items() if any(is_header(cells) for _, cells in lines[:_LOOK_AHEAD])]
     names = headed or [name for name, lines in sheets.items() if lines]
     if len(names) > 1:
@@ -122,9 +135,11 @@ def _best_worksheet(path: Path, is_header: Callable[[list[str]], bool]) -> list[
     return sheets[names[0]] if names else []
 
 
-def _tabulated(lines: list[Line], is_header: Callable[[list[str]], bool]) -> Sheet:
+def tabulated(lines: list[Line], is_header: Callable[[list[str]], bool], at_most: int = 1) -> Sheet:
+    """Without a header, first lines with `at_most` so many cells are titles."""
+
     def is_remark(cells: list[str]) -> bool:
-        return sum(map(bool, cells)) == 1
+        return sum(map(bool, cells)) <= at_most
 
     at = next((i for i, (_, cells) in enumerate(lines[:_LOOK_AHEAD]) if is_header(cells)), None)
     header = None if at is None else lines[at][1]
@@ -163,7 +178,7 @@ def _number(cell: str, marks: set[str]) -> Any:
     if "," not in marks and DECIMAL.fullmatch(cell):
         return read_decimal(cell)
     text = re.sub(r"[\xa0\u202f]", " ", cell).replace("−", "-")
-    if text.casefold() in _MISSING:
+    if is_missing(text):
         raise InvalidInput(f"a number is missing ({quoted(cell)}); write one, even if it is 0 or 1")
     if _DATE.match(text) and not _GROUPED.fullmatch(text):
         raise InvalidInput(f"{quoted(cell)} is a date, as a spreadsheet makes of 1/3; format the column as text")

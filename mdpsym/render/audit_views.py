@@ -1,1 +1,169 @@
 """What is shown of learned tables and their audits."""
+
+from typing import Any
+
+import sympy as sp
+
+from mdpsym.algebra.expressions import to_float
+from mdpsym.checks.auditing import Audit
+from mdpsym.checks.endings import Endings
+from mdpsym.model.core import Core
+from mdpsym.model.learned_tables import LearnedTable
+from mdpsym.render.documents import Blocks, blocks_of
+from mdpsym.render.tables import Cell, Decimal, Line, Names, Table, and_more, counted, names
+from mdpsym.solvers.learning.learners import Learned
+from mdpsym.solvers.learning.replays import METHODS, Replay, ReplayedTable
+
+_MOST_WRONG = 5
+_MOST_COLUMNS = 12
+_CURVE_ROWS = 10
+_SHORT_FRACTION = 10**12
+
+
+@blocks_of.register
+def _(result: Audit, brief: bool) -> Blocks:
+    core, wrong, size = result.core, int(result.is_wrong.sum()), int(result.yardstick.counted.sum())
+    against = "optimal" if result.yardstick.policy is None else "policy's"
+    figures: Line = (
+        f"Largest error against the {against} values: ",
+        _short(result.max_error),
+        ". Bellman residual: ",
+        _short(result.bellman_residual),
+        f". Wrong states: {wrong:,} of the {size:,} that matter.",
+    )
+    title = "Audit of a table of " + ("action values, " if result.table.per_pair else "state values, ")
+    blocks: list[Line | Table] = [
+        (title, sp.Eq(sp.Symbol("gamma"), core.gamma, evaluate=False), ": ", *_headline(result, wrong)),
+        figures,
+        _policies(result, brief),
+    ]
+    if wrong:
+        blocks += _wrong_states(result, brief)
+    blocks += [(f"[{finding.kind}] {finding.text}",) for finding in result.findings]
+    if not result.exact:
+        blocks.append(("The values are floats, with an error of at most ", _short(1.05 * result.error_bound, 2), "."))
+    return [*blocks, *((f"Note: {note}",) for note in result.notes)]
+
+
+def _headline(result: Audit, wrong: int) -> Line:
+    if not (result.greedy.evaluation.has_start_value and result.yardstick.solution.has_start_value):
+        return ("a sum of rewards from the start has no limit, so there is no regret to give.",)
+    optimal = "optimal" if result.exact else "optimal, as far as floats can tell,"
+    if not wrong:
+        return (f"its greedy policy is {optimal.rstrip(',')}.",)
+    if result.regret <= result.error_bound:
+        return (f"its greedy policy is {optimal} from the start, but wrong in {counted(wrong, 'state')}.",)
+    return "its greedy policy loses ", _short(result.regret), "."
+
+
+def _policies(result: Audit, brief: bool) -> Table:
+    evaluations = result.greedy.evaluation, result.yardstick.solution
+    values = [each.start_value if each.has_start_value else None for each in evaluations]
+    rows: list[list[Cell]] = [["value from the start", *("(no limit)" if x is None else _short(x) for x in values)]]
+    is_fraction = result.exact and all(x is not None and not x.is_Integer and x.is_finite for x in values)
+    if is_fraction and (not brief or all(x is not None and x.is_Rational and x.q < _SHORT_FRACTION for x in values)):
+        rows.append(["exactly", *values])
+    limit = result.core.notes.time_limit
+    endings = [each for each in (result.endings, result.optimal_endings) if isinstance(each, Endings)]
+    for words, chances in zip(("finishes", "ends on a reward"), zip(*endings, strict=True), strict=False):
+        if None not in chances:
+            rows.append([words + (f" within {limit:,} steps" if limit else ""), *map(_percent, chances)])
+    return Table.of(["policy", "greedy", "optimal"], rows)
+
+
+def _wrong_states(result: Audit, brief: bool) -> list[Line | Table]:
+    core, greedy, costs = result.core, result.greedy, list(result.costs.items())
+    shown = costs[:_MOST_WRONG] if brief else costs
+
+    def row(i: int) -> list[Cell]:
+        state = core.states.position(shown[i][0])
+        best = result.yardstick.solution.optimal_actions.positions_at(state)
+        if not greedy.suboptimal[state]:  # it ties, so name the action that gets out of the loop
+            best = result.yardstick.solution.policy.positions_at(state)
+        actions = names(core.actions, result.greedy_policy.positions_at(state)), names(core.actions, best)
+        return [names(core.states, [state]), *actions, _short(greedy.gap(state)), _short(shown[i][1])]
+
+    table = Table(["wrong state", "takes", "optimal", "gap", "part of the regret"], len(shown), row)
+    return [table, *and_more(len(shown), len(costs))]
+
+
+@blocks_of.register
+def _(table: LearnedTable, brief: bool) -> Blocks:
+    return [_entries(table.core, table.per_pair, lambda i: _short(table.entries[i]))]
+
+
+@blocks_of.register
+def _(table: ReplayedTable, brief: bool) -> Blocks:
+    return [_entries(table.run.core, table.run.per_pair, lambda i: table.run.value(i, table.after))]
+
+
+@blocks_of.register
+def _(run: Learned, brief: bool) -> Blocks:
+    steps = list(run.snapshots)
+    steps = steps[:: -max(len(steps) // _CURVE_ROWS, 1)][::-1] if brief else steps
+
+    def row(i: int) -> list[Cell]:
+        point = run.point(steps[i])
+        return [f"{point.step:,}", _short(point.regret), _short(point.max_error)]
+
+    title = f"{run.method}, {counted(run.steps, 'step')} in {counted(run.episodes, 'episode')}, seed {run.seed}"
+    return [(title,), Table(["steps", "regret", "largest error"], len(steps), row)]
+
+
+@blocks_of.register
+def _(run: Replay, brief: bool) -> Blocks:
+    core = run.core
+
+    def row(i: int) -> list[Cell]:
+        step, _, before, target, after = run.updates[i]
+        state, action = (
+            names(core.states, [core.pair_state[step.pair]]),
+            names(core.actions, [core.pair_action[step.pair]]),
+        )
+        return [
+            sp.Integer(i + 1),
+            state,
+            action,
+            step.reward,
+            names(core.states, [step.next_state]),
+            before,
+            target,
+            after,
+        ]
+
+    header = ["update", "state", "action", "reward", "next state", "before", "target", "after"]
+    return [(f"{METHODS[run.method]}, {counted(len(run), 'update')}",), Table(header, len(run), row)]
+
+
+def _entries(core: Core, per_pair: bool, cell: Any) -> Table:
+    """A row for each state, unless the actions are too many to stand side by side."""
+    if not per_pair:
+        return Table(["state", "value"], len(core.states), lambda s: [names(core.states, [s]), cell(s)])
+    if len(core.actions) > _MOST_COLUMNS:
+        return Table(
+            ["state", "action", "value"],
+            len(core.pair_action),
+            lambda i: [names(core.states, [core.pair_state[i]]), names(core.actions, [core.pair_action[i]]), cell(i)],
+        )
+    live = (~core.is_terminal).nonzero()[0]
+
+    def row(i: int) -> list[Cell]:
+        cells = {core.pair_action[pair]: cell(pair) for pair in core.pairs_of(live[i])}
+        return [names(core.states, [live[i]]), *map(cells.get, range(len(core.actions)))]
+
+    return Table(["state", *(Names((core.actions.name(a),)) for a in range(len(core.actions)))], len(live), row)
+
+
+def _short(number: Any, digits: int = 4) -> Cell:
+    if isinstance(number, sp.Expr) and (number.is_Integer or number.is_infinite):
+        return number
+    value = to_float(number) if isinstance(number, sp.Expr) else float(number)
+    return Decimal(f"{value:.0f}" if 10**digits <= abs(value) < 1e12 else f"{value + 0:.{digits}g}")
+
+
+def _percent(chance: float) -> str:
+    """Never rounded to 0% or 100%, which mean something else."""
+    text = f"{100 * chance:.1f}%"
+    if min(chance, 1 - chance) < 1e-9:
+        return f"{100 * chance:.0f}%"
+    return {"0.0%": "under 0.1%", "100.0%": "over 99.9%"}.get(text, text)

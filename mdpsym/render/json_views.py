@@ -32,6 +32,8 @@ def _plain(data: Any) -> Any:
         return {key: _plain(value) for key, value in data.items()}
     if isinstance(data, list | tuple):
         return list(map(_plain, data))
+    if isinstance(data, float) and math.isnan(data):
+        return None
     if isinstance(data, float) and math.isinf(data):
         return "oo" if data > 0 else "-oo"
     if isinstance(data, sp.Basic):
@@ -52,7 +54,7 @@ def _(result: Evaluation, with_q: bool) -> dict[str, Any]:
     data |= {"start_value": result.start_value} if result.has_start_value else {}
     data |= _with_gaps("v", result.v)
     if with_q:
-        states, actions, data["q"] = _keys(core.states), _keys(core.actions), {}
+        states, actions, data["q"] = keys_of(core.states), keys_of(core.actions), {}
         for pair in result.q.positions().tolist():
             data["q"].setdefault(states[core.pair_state[pair]], {})[actions[core.pair_action[pair]]] = solved.pair(pair)
     if isinstance(result, Solution):
@@ -90,7 +92,7 @@ def _(result: AverageReward, with_q: bool) -> Any:
 
 @data_of.register
 def _(chain: MarkovChain, with_q: bool) -> Any:
-    states, classes = _keys(chain.core.states), chain.chain.classes
+    states, classes = keys_of(chain.core.states), chain.chain.classes
     matrix: dict[str, dict[str, Any]] = {state: {} for state in states}
     for source, target, prob in chain.entries():
         matrix[states[source]][states[target]] = prob
@@ -118,18 +120,18 @@ def _(path: Trajectory, with_q: bool) -> Any:
 
 
 def _values(table: StateValues) -> dict[str, Any]:
-    states = _keys(table.core.states)
+    states = keys_of(table.core.states)
     return {states[s]: table.solved.state(s) for s in table.positions().tolist()}
 
 
 def _with_gaps(key: str, table: StateValues) -> dict[str, Any]:
     values = _values(table)
-    missing = [state for state in _keys(table.core.states) if state not in values]
+    missing = [state for state in keys_of(table.core.states) if state not in values]
     return {key: values, "no_value": missing} if missing else {key: values}
 
 
 def _choices(choices: ByState) -> dict[str, Any]:
-    core, states = choices.core, _keys(choices.core.states)
+    core, states = choices.core, keys_of(choices.core.states)
     live = (s for s, terminal in enumerate(core.is_terminal.tolist()) if not terminal)
     if isinstance(choices, Choices):
         return {states[s]: choices.at(s) for s in live}
@@ -155,7 +157,7 @@ def _(verdict: Verdict, with_q: bool) -> dict[str, Any]:
     }
 
 
-def _keys(labels: Labels) -> list[str]:
+def keys_of(labels: Labels) -> list[str]:
     """JSON's keys are text, in which the labels 1 and "1" must not fall together."""
     keys = list(map(str, labels))
     return keys if len(set(keys)) == len(keys) else list(map(repr, labels))

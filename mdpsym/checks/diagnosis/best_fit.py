@@ -1,0 +1,108 @@
+"""Which of the suspected mistakes explains a table, if any does."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+
+from mdpsym.algebra.segments import Array
+from mdpsym.checks.diagnosis.fitting import Sample
+from mdpsym.checks.diagnosis.mistakes import Mistake, suspects
+from mdpsym.checks.diagnosis.problems import Problem
+from mdpsym.errors import ToleranceNotMet
+from mdpsym.progress import report
+
+# Distances, as shares of a typical entry.
+_NEGLIGIBLE = 1e-4
+_NOISE = 0.1  # a constant α can move all entries together by this much, which one parameter then fits
+_EXPLAINED = 0.12
+
+# How many times nearer than the true answer a mistake's must be. A fit that is not `confirmed` needs more.
+_NEARER, _NEARER_WITHIN_STATES = 3, 2.5
+_NEARER_THAN_NOISE = 8
+_NEARER_THAN_LAG = 16
+_NEARER_WITH_TWO_PARAMETERS = 60
+_CONFIRMING = 1.5
+_BY_CHANCE = 1e-4
+_PRICE_OF_A_PARAMETER = 1.25
+_AS_GOOD = 1.3
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    mistake: Mistake
+    parameters: dict[str, float]
+    answer: Array
+    before: float  # the table's distance from the true answer
+    after: float  # and from this one
+    confirmed: bool  # the table also keeps this problem's Bellman equation better than the true one
+
+    @property
+    def words(self) -> str:
+        return self.mistake.words.format(**self.parameters)
+
+
+def explanations(sample: Sample) -> list[Fit]:
+    """The mistake that fits best, then any of another kind that fits about as well."""
+    if not len(sample.used) or sample.distance(sample.truth) <= _NEGLIGIBLE * sample.size:
+        return []
+    fits = []
+    for turn, mistake in enumerate(suspects(sample)):
+        report("diagnosing", turn)
+        with suppress(ToleranceNotMet):
+            if _explains(sample, fit := _fit(sample, mistake)):
+                fits.append(fit)
+
+    def score(fit: Fit) -> float:
+        # Among exact fits, the order of the suspects decides.
+        return max(fit.after / fit.before, 1e-4) * _PRICE_OF_A_PARAMETER ** len(fit.parameters)
+
+    best_of_kind: dict[str, Fit] = {}
+    for fit in sorted(fits, key=score):
+        if score(fit) <= _AS_GOOD * min(map(score, fits)):
+            best_of_kind.setdefault(fit.mistake.kind, fit)
+    return list(best_of_kind.values())
+
+
+def _explains(sample: Sample, fit: Fit) -> bool:
+    """Whether the answer is near the table, and so much nearer than the true one that noise would not do it."""
+    if fit.before <= _NEGLIGIBLE * sample.size or sample.distance(fit.answer) > _EXPLAINED * sample.size:
+        return False
+    needed = _NEARER_WITHIN_STATES if fit.mistake.within_states else _NEARER
+    if fit.parameters and sample.lags:
+        needed = _NEARER_THAN_LAG / 3
+    if fit.parameters and not fit.confirmed:
+        needed = max(
+            needed,
+            _NEARER_THAN_NOISE * (fit.before < _NOISE * sample.size),
+            _NEARER_THAN_LAG * sample.lags,
+            _NEARER_WITH_TWO_PARAMETERS * (len(fit.parameters) > 1),
+        )
+    share, evidence = fit.after / fit.before, sample.independent_entries - len(fit.parameters)
+    return share * needed <= 1 and share ** max(evidence, 0) < _BY_CHANCE
+
+
+def _fit(sample: Sample, mistake: Mistake) -> Fit:
+    """Parameters are first fitted to the Bellman residual, which needs no solving, and then to the answer itself."""
+    names, (guess, *bounds) = list(mistake.parameters), np.array(list(mistake.parameters.values())).reshape(-1, 3).T
+    before = sample.distance(sample.truth, mistake.within_states)
+
+    def changed(x: Array) -> Problem | Array:
+        return mistake.change(**dict(zip(names, x.tolist(), strict=True)))
+
+    def answer(x: Array) -> Array:
+        return sample.answer(made) if isinstance(made := changed(x), Problem) else made
+
+    needs_solving = isinstance(changed(guess), Problem)
+    if names and needs_solving:
+        guess = sample.fitted(lambda x: sample.residual(changed(x)), guess, bounds, 20)
+    fitted = answer(guess)
+    if names and (not needs_solving or _NEGLIGIBLE * before < sample.distance(fitted) < before / 1.2):
+        guess = sample.fitted(lambda x: answer(x)[sample.used] - sample.values, guess, bounds, 5)
+        fitted = answer(guess)
+    after = sample.distance(fitted, mistake.within_states)
+    residuals = (sample.typical(sample.residual(problem)) for problem in (changed(guess), sample.problem))
+    confirmed = needs_solving and _CONFIRMING * next(residuals) < next(residuals)
+    return Fit(mistake, dict(zip(names, guess.tolist(), strict=True)), fitted, before, after, confirmed)

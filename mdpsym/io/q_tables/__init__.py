@@ -1,0 +1,1 @@
+"""Learned tables, from files and from memory, as people really keep them."""

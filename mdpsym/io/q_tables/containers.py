@@ -1,0 +1,177 @@
+"""Finding the one table in whatever a file or a caller holds."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from mdpsym.errors import InvalidInput, MDPError, NoSuchEntry, TooLarge, listed, located, quoted, suggestion
+from mdpsym.io.q_tables import matching
+from mdpsym.io.q_tables.layouts import from_array, from_function, from_mapping
+from mdpsym.io.q_tables.settings import stated_in
+from mdpsym.io.q_tables.text_tables import Worksheet, from_lines, from_sheet, from_text
+from mdpsym.io.sheets import Sheet
+from mdpsym.model.core import Core
+from mdpsym.model.learned_tables import LearnedTable
+
+_DEEPEST = 3
+_MOST_PARTS = 200  # a mapping with more keys is a table, not a container
+_TABLE_NAME = re.compile(r"(?i)(^|[^a-z])(q|v)(?![a-z]{2})|table|values?\b")
+_OTHER_NAME = re.compile(r"(?i)^n(_?sa?)?$|count|visit|policy|^pi$|reward|return|eligib|trace|seed|epsilon")
+
+
+def table_in(core: Core, holder: Any, key: Any = None) -> LearnedTable:
+    """`key` names one part of a container, or several whose mean is taken."""
+    stated = _stated(holder)
+    try:
+        table = _only_table(core, holder) if key is None else _chosen(core, holder, key)
+    except (InvalidInput, NoSuchEntry) as error:
+        says = ", ".join(f"{name}={quoted(value)}" for name, value in stated.items() if name != "gamma")
+        raise InvalidInput(f"{error} (the file states {says})" if says else str(error)) from None
+    return replace(table, stated={**stated, **table.stated})
+
+
+def _lined_up(core: Core, given: Any) -> LearnedTable:
+    if isinstance(given, LearnedTable) and given.core is core:
+        return given
+    if isinstance(given, LearnedTable):
+        return replace(from_mapping(core, given), stated=given.stated)
+    if isinstance(given, Worksheet):
+        return from_lines(core, given)
+    if hasattr(given, "columns") and hasattr(given, "to_csv"):
+        return from_text(core, given.to_csv())
+    if sheet := _as_sheet(core, given):
+        return from_sheet(core, sheet)
+    if hasattr(given, "items"):
+        return from_mapping(core, given)
+    if isinstance(given, list | tuple) and len(given) == len(core.states) and all(map(_is_mapping, given)):
+        return from_mapping(core, dict(zip(core.states, given, strict=True)))
+    if isinstance(given, list | tuple) or hasattr(given, "shape"):
+        return from_array(core, given)
+    if callable(given):
+        return from_function(core, given)
+    raise InvalidInput(f"expected an array, a mapping, a DataFrame or a function of the state, not {quoted(given)}")
+
+
+def _only_table(core: Core, holder: Any) -> LearnedTable:
+    try:
+        return _lined_up(core, holder)
+    except MDPError as error:
+        if isinstance(error, TooLarge) or not _is_container(core, holder):
+            raise
+        failure = error
+    attempts = dict(_attempts(core, holder, "", 0))
+    tables = {name: table for name, table in attempts.items() if isinstance(table, LearnedTable)}
+    tables = {name: table for name, table in tables.items() if table.per_pair} or tables
+    names = [name for name in tables if not _OTHER_NAME.search(name) or _TABLE_NAME.search(name)]
+    if len(names) > 1:
+        raise InvalidInput(
+            f"{listed(map(quoted, names))} could each be the table; choose one with key={quoted(names[0])} or --key, "
+            f"or name both of double Q-learning's to audit their mean"
+        )
+    if names:
+        table = tables[names[0]]
+        return replace(table, notes=(*table.notes, f"The table is {quoted(names[0])}.")) if len(tables) > 1 else table
+    refused = [name for name in attempts if name not in tables]
+    if blamed := [name for name in refused if _TABLE_NAME.search(name)] or (refused if len(refused) == 1 else []):
+        raise InvalidInput(f"{quoted(blamed[0])}: {attempts[blamed[0]]}")
+    parts = listed(quoted(name) for name in _parts(holder))
+    raise InvalidInput(f"none of {parts} is a table for this model, nor is the whole ({failure})")
+
+
+def _attempts(core: Core, holder: Any, prefix: str, depth: int) -> Iterator[tuple[str, LearnedTable | MDPError]]:
+    for name, part in _parts(holder).items():
+        if _is_mapping(part) or isinstance(part, list | tuple) or len(getattr(part, "shape", ())):
+            try:
+                yield prefix + name, _lined_up(core, part)
+            except TooLarge:
+                raise
+            except MDPError as error:
+                yield prefix + name, error
+                if depth < _DEEPEST and _is_container(core, part):
+                    yield from _attempts(core, part, f"{prefix}{name}.", depth + 1)
+
+
+def _chosen(core: Core, holder: Any, key: Any) -> LearnedTable:
+    names = [str(name) for name in (key if isinstance(key, list | tuple) else [key])]
+    attempts = dict(_attempts(core, holder, "", 0)) if _parts(holder) else {}
+    tables = []
+    for name in names:
+        if name not in attempts:
+            hint = suggestion(name, attempts) or (f"; it has {listed(map(quoted, attempts))}" if attempts else "")
+            raise InvalidInput(f"there is no table under the key {quoted(name)}{hint}")
+        if isinstance(table := attempts[name], MDPError):
+            with located(quoted(name)):
+                raise table
+        tables.append(table)
+    if len({table.per_pair for table in tables}) != 1:
+        raise InvalidInput("key must name one table, or several of one shape")
+    return replace(
+        tables[0],
+        entries=np.mean([table.entries for table in tables], axis=0),
+        missing=np.all([table.missing for table in tables], axis=0),
+        terminal_rows=np.mean([table.terminal_rows for table in tables], axis=0),
+        notes=tables[0].notes + (f"The table is the mean of {listed(map(quoted, names))}.",) * (len(names) > 1),
+    )
+
+
+def _parts(holder: Any) -> dict[str, Any]:
+    if not isinstance(holder, Mapping | tuple | list) or isinstance(holder, Worksheet | LearnedTable):
+        return {}
+    if len(holder) > _MOST_PARTS:
+        return {}
+    return {str(name): part for name, part in (holder.items() if isinstance(holder, Mapping) else enumerate(holder))}
+
+
+def _is_container(core: Core, holder: Any) -> bool:
+    """As opposed to a table with a fault, whose rows must not be mistaken for tables."""
+    parts = _parts(holder)
+    if isinstance(holder, Mapping):
+        return bool(parts) and all(
+            isinstance(matching.read_label(name), str) and matching.found_in(core.states, name) is None
+            for name in parts
+        )
+    return len(parts) < 8 and any(_is_mapping(part) or len(getattr(part, "shape", ())) > 1 for part in parts.values())
+
+
+def _stated(holder: Any) -> dict[str, Any]:
+    parts = _parts(holder)
+    stated: dict[str, Any] = {}
+    for inner in [*(part for part in parts.values() if _is_mapping(part) and len(part) <= _MOST_PARTS), parts]:
+        stated |= stated_in(inner)
+    return stated
+
+
+def _as_sheet(core: Core, given: Any) -> Sheet | None:
+    """Triples, records with a state in each, or pandas' JSON with columns, index and data."""
+    header: list[Any]
+    if isinstance(given, dict) and given.keys() == {"columns", "index", "data"}:
+        if not all(isinstance(part, list) for part in given.values()) or len(given["index"]) != len(given["data"]):
+            return None
+        header = ["", *given["columns"]]
+        rows = [
+            [state, *row] for state, row in zip(given["index"], given["data"], strict=True) if isinstance(row, list)
+        ]
+    elif isinstance(given, list) and given and all(map(_is_mapping, given)):
+        header = list(given[0])
+        if not any(str(name).casefold() in ("state", "s") and name not in core.actions for name in header):
+            return None
+        rows = [[record.get(name, "") for name in header] for record in given]
+    elif isinstance(given, list) and len(given) != len(core.states) and given and all(map(_is_triple, given)):
+        header, rows = ["state", "action", "q"], given
+    else:
+        return None
+    if not rows or any(len(row) != len(header) for row in rows):
+        raise InvalidInput("its rows differ in length from its columns")
+    columns: list[Sequence[str]] = [list(map(str, column)) for column in zip(*rows, strict=True)]
+    return Sheet([], list(map(str, header)), list(range(1, len(rows) + 1)), columns)
+
+
+def _is_triple(row: Any) -> bool:
+    return isinstance(row, list | tuple) and len(row) == 3 and isinstance(row[1], int | str)
+
+
+def _is_mapping(thing: Any) -> bool:
+    return isinstance(thing, Mapping)

@@ -1,0 +1,1 @@
+"""Temporal-difference learning on a model: sampled in floats, or replayed exactly."""

@@ -1,0 +1,146 @@
+"""Learners against exact values, and replays against updates worked by hand."""
+
+import math
+import pickle
+from functools import partial
+
+import numpy as np
+import pytest
+import sympy as sp
+from typer.testing import CliRunner
+
+import mdpsym as ms
+from mdpsym.cli.app import app
+
+R, a, g = sp.Rational, sp.Symbol("alpha"), ms.gamma
+LEARNERS = {"q": ms.q_learning, "sarsa": ms.sarsa, "expected": partial(ms.sarsa, expected=True)}
+PAYS_ONE = ms.from_transitions([("s", "go", "end", 1, 1)], 0.9, terminal=["end"])
+ROWS = [("A", "go", "B", 1, 2), ("A", "stay", "A", 1, 0), ("B", "go", "end", 1, 4), ("B", "back", "A", 1, -1)]
+EXAM = ms.from_transitions(ROWS, terminal=["end"], start="A")
+
+
+@pytest.mark.parametrize("learner", LEARNERS)
+@pytest.mark.parametrize("name", ["FrozenLake-v1", "FrozenLake8x8-v1", "CliffWalking-v1", "Taxi-v4"])
+def test_the_defaults_converge(name, learner):
+    mdp = ms.from_gymnasium(name, 0.95)
+    result = ms.audit(mdp, LEARNERS[learner](mdp, steps=2_000_000, seed=1))
+    assert result.regret <= (0.03 * result.optimal_value if name.startswith("Frozen") else 0)
+
+
+def test_a_task_that_never_ends_and_one_of_costs():
+    zhao = ms.textbook.load("zhao-3x3", gamma=0.99)
+    assert ms.q_learning(zhao, steps=1e6, seed=0).q["s9", "stay"] == pytest.approx(100, abs=0.01)
+    costs = ms.from_transitions(ROWS, 0.5, terminal=["end"], minimize=True)
+    assert ms.q_learning(costs, steps=1e4, seed=0).q["A", "go"] == pytest.approx(2 + 0.5 * -1, abs=1e-6)
+
+
+@pytest.mark.parametrize("expected", [False, True])
+def test_sarsa_with_a_constant_epsilon_learns_that_policy(expected):
+    mdp = EXAM.subs(gamma=0.5)
+    run = ms.sarsa(mdp, steps=400_000, seed=0, epsilon=0.5, expected=expected, exploring_starts=False)
+    truth = ms.evaluate(mdp, ms.epsilon_greedy(mdp, {"A": "go", "B": "go"}, 0.5)).q
+    assert dict(run.q) == pytest.approx({key: float(x) for key, x in truth.items()}, abs=0.1)
+
+
+@pytest.mark.parametrize(
+    ("alpha", "rates"),
+    [
+        ("1/4", [0.25] * 3),
+        (ms.Decay(0.5), [1 / 2, 1 / 4, 1 / 6]),
+        (ms.Decay(0.5, 0.1, over=2, power=2, by="steps"), [0.5, 0.1 + 0.4 / 2.25, 0.2]),
+        (ms.Decay(0.5, shape="exponential", by="episodes"), [0.5 * math.exp(-n) for n in range(3)]),
+        (ms.Decay(0.5, 0.1, shape="linear", over=1.6), [0.5, 0.25, 0.1]),
+        (lambda step: 0.1 * (step + 1), [0.1, 0.2, 0.3]),
+    ],
+)
+def test_schedules(alpha, rates):
+    run = ms.q_learning(PAYS_ONE, steps=3, alpha=alpha)
+    assert run.q["s", "go"] == pytest.approx(1 - math.prod(1 - rate for rate in rates))
+    assert (run.episodes, run.visits["s", "go"]) == (3, 3)
+
+
+def test_a_time_limit_does_not_end_the_return():
+    loop = ms.from_transitions([("s", "go", "s", 1, 1)], 0.5)
+    assert ms.q_learning(loop, steps=100, alpha=1, episode_limit=1).q["s", "go"] == 2
+
+
+def test_outcomes_and_ties_are_drawn_fairly():
+    rows = [("s", action, "end", prob, paid) for action in "xyz" for prob, paid in ((0.1, 0), (0.6, 1), (0.3, 10))]
+    mdp = ms.from_transitions(rows, 0.9, terminal=["end"])
+    run = partial(ms.q_learning, mdp, steps=90_000, seed=0, exploring_starts=False)
+    assert list(run(alpha=0, epsilon=0).visits.values()) == pytest.approx([30_000] * 3, rel=0.03)
+    assert list(run(alpha=ms.Decay(1), epsilon=1).q.values()) == pytest.approx([3.6] * 3, rel=0.03)
+    assert run(alpha=0, epsilon=0.3, initial={("s", "y"): 1}).visits["s", "y"] == pytest.approx(72_000, rel=0.02)
+
+
+def test_a_seed_fixes_the_run_and_the_curve_is_exact():
+    lake = ms.from_gymnasium("FrozenLake-v1", 0.9)
+    run = ms.sarsa(lake, steps=20_000, points=4)
+    half = ms.sarsa(lake, steps=10_000, seed=run.seed, points=7)
+    assert [point.step for point in run.curve] == [5000, 10_000, 15_000, 20_000]
+    assert run.curve[1].regret == R(4348890, 63127201) - ms.evaluate(lake, half.policy).start_value
+    assert run.curve[1].max_error == np.abs(half.q.to_numpy() - ms.solve(lake).q.to_numpy()).max()
+    assert pickle.loads(pickle.dumps(run)).q == run.q != ms.sarsa(lake, steps=20_000, seed=run.seed + 1).q
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"steps": -1}, "steps must"),
+        ({"steps": 9, "seed": "x"}, "seed must"),
+        ({"steps": 9, "alpha": 2}, "alpha: 2 is not a number from 0 to 1"),
+        ({"steps": 9, "epsilon": lambda step: step / 4}, "epsilon: step 5"),
+        ({"steps": 9, "initial": "c"}, "initial"),
+    ],
+)
+def test_bad_options(options, cause):
+    with pytest.raises(ms.InvalidInput, match=cause):
+        ms.q_learning(PAYS_ONE, **options)
+
+
+def test_the_command_writes_what_audit_reads(tmp_path):
+    model = ["gym:CliffWalking-v1", "--gamma", "0.9"]
+    learned = CliRunner().invoke(app, ["learn", *model, "--steps", "1e5", "--seed", "0", "--format", "json"])
+    (tmp_path / "q.json").write_text(learned.stdout)
+    assert CliRunner().invoke(app, ["audit", *model, str(tmp_path / "q.json"), "--max-error", "0.01"]).exit_code == 0
+
+
+def test_replay_with_numbers():
+    steps = [("A", "go", 2, "B"), ("B", "go", "end"), ("A", "go", 2, "B")]
+    tables = ms.replay(EXAM.subs(gamma=0.9), steps, alpha=0.5)
+    assert [table["A", "go"] for table in tables] == [1, 1, R(1, 2) + (2 + R(9, 10) * 2) / 2]
+    assert dict(tables[1]) == {("A", "go"): 1, ("A", "stay"): 0, ("B", "go"): 2, ("B", "back"): 0}
+    assert tables.q == tables[-1] != tables[0]
+
+
+def test_replay_decides_maxima_on_the_domain():
+    steps = [("B", "go", "end"), ("B", "back", "A"), ("A", "go", "B")]
+    assert sp.expand(ms.replay(EXAM, steps, alpha="alpha").q["A", "go"] - a * (2 + g * 4 * a)) == 0
+    open_ended = ms.replay(EXAM, [("B", "go", "r", "end"), steps[2]], alpha=1).q["A", "go"]
+    assert [open_ended.subs("r", r) for r in (-3, 3)] == [2, 2 + 3 * g]
+
+
+def test_replay_of_the_other_methods():
+    initial = {("B", "go"): 4, ("B", "back"): -2}
+    one = partial(ms.replay, EXAM, alpha=1, initial=initial)
+    assert one([("A", "go", 2, "B", "back")], method="SARSA").q["A", "go"].expand() == 2 - 2 * g
+    assert one([("A", "go", "B"), ("B", "go", "end")], method="sarsa")[0]["A", "go"].expand() == 2 + 4 * g
+    assert one([("A", "go", "B")], method="expected-sarsa", epsilon="1/3").q["A", "go"].expand() == 2 + 3 * g
+    assert one([("A", "go", "B")], method="expected_sarsa", policy="uniform").q["A", "go"] == 2 + g
+    values = ms.replay(EXAM, [("B", "go", "end"), ("A", "go", "B")], alpha=[0.5, 1], method="td", initial={"B": 2})
+    assert (values[0]["B"], values[1]["A"].expand()) == (3, 2 + 3 * g)
+
+
+@pytest.mark.parametrize(
+    ("steps", "options", "cause"),
+    [
+        ([("A", "go", "B", 2)], {}, r"transitions\[0\].*write \(state, action, reward, next_state\)"),
+        ([("A", "go", "A")], {}, "never leads to 'A'"),
+        ([("A", "go", "B")], {"method": "sarsa"}, "needs the next action"),
+        ([("A", "go", "B")], {"method": "expected-sarsa"}, "epsilon or policy"),
+        ([("A", "go")], {}, "must be a list"),
+    ],
+)
+def test_replay_names_the_fault(steps, options, cause):
+    with pytest.raises(ms.InvalidInput, match=cause):
+        ms.replay(EXAM, steps, alpha=0.5, **options)
