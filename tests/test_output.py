@@ -216,6 +216,8 @@ def everything():
         ms.compare_policies(numeric, "uniform", {"t": "left"}),
     ]
     yield from [ms.evaluate(load("maze", gamma=0.97), "uniform"), ms.worked_solution(awkward, "uniform"), np.eye(2) / 3]
+    run = ms.q_learning(lake.subs(gamma=0.9), steps=500, seed=0, points=3)
+    yield from [run, run.q, ms.audit(lake.subs(gamma=0.9), run.q), ms.audit(numeric, np.eye(3))]
     yield ms.optimality_conditions(load("recycling-robot"), {"high": "search", "low": "search"})
 
 
@@ -238,6 +240,7 @@ def test_everything_shows_itself_in_a_notebook():
             source = thing._repr_latex_()
             assert len(re.findall(r"(?<!\\)\$", source)) == 2
             assert len(source) < 20_000
+            assert not re.search(r"(?<!\\)\\ ", source)  # MathJax would refuse it past 5 kB
 
 
 def test_a_large_result_shows_itself_without_building_its_values():

@@ -11,7 +11,7 @@ from pages import AWKWARD, compiled, in_article, needs_latex
 
 import mdpsym as ms
 from mdpsym.render.pictures.kinds import picture_of
-from mdpsym.render.pictures.shapes import COLOURS, Label, Stroke, shade
+from mdpsym.render.pictures.shapes import COLOURS, Box, Label, Stroke, shade
 
 matplotlib.use("Agg")
 load = ms.textbook.load
@@ -49,6 +49,11 @@ def everything():
     ]
     yield ms.evaluate(load("forest", gamma="exp(-r)"), "uniform"), {}
     yield ms.evaluate(load("silver-student"), {"C1": "facebook", "FB": "facebook"}), {}
+    lake, forest = ms.from_gymnasium("FrozenLake-v1", 0.9), load("forest", gamma=0.9)
+    runs = [ms.q_learning(lake, steps=3000, seed=seed, points=5) for seed in range(7)]
+    yield from [(ms.audit(lake, runs[0].q), {}), (ms.audit(forest, np.eye(3, 2)), {}), (runs[0], {}), (runs, {})]
+    yield {"50% & up": runs[0], "_b": runs[1:]}, {"measure": "max_error"}
+    yield ms.evaluate(zhao, "uniform"), {"policy": "uniform"}
     yield list(islice(ms.value_iteration(zhao), 5)), {}
     yield ms.solve(ms.gridworld(["." * 29 + "T"] + ["." * 30] * 5, 0.9), exact=False), {}
     yield load("mouse-cheese-cat", far="f"), {"kind": "policy-map", "span": {"f": (0, 30)}, "samples": 9}
@@ -146,6 +151,28 @@ def test_a_policy_map_finds_the_boundary_and_says_that_it_is_sampled():
     assert "sampled" in ms.tikz(mdp, kind="policy-map", samples=5)
 
 
+def test_an_audit_shades_its_errors_and_crosses_its_wrong_states():
+    mdp = ms.gridworld("S.T", 0.5, episodic=True)
+    table = ms.solve(mdp).q.to_numpy()
+    table[1, 3] += 2  # left now looks best in the middle
+    audit = ms.audit(mdp, table)
+    first, middle = [box for box in shapes(audit, Box) if box.width > 1 and box.fill][:2]
+    (cross,) = [box for box in shapes(audit, Box) if box.is_round]
+    assert first.fill == "FFFFFF" != middle.fill
+    assert abs(cross.at - middle.at) < 0.6
+    assert {"0", "2"} <= {text.get_text() for text in ms.plot(audit).texts}
+
+
+def test_learning_curves():
+    mdp = load("zhao-2x2", gamma=0.5)
+    runs = [ms.sarsa(mdp, steps=200, seed=seed, points=4) for seed in range(3)]
+    errors = np.array([[point.max_error for point in run.curve] for run in runs])
+    assert list(ms.plot(runs[0]).lines[1].get_ydata()) == list(errors[0])
+    assert len(ms.plot(runs).lines) == 3
+    (line,) = ms.plot({"Sarsa": runs}, measure="max_error").lines
+    assert (line.get_label(), list(line.get_ydata())) == ("Sarsa, median of 3", list(np.sort(errors, axis=0)[1]))
+
+
 def test_shades_also_darken_in_grey():
     for colour in COLOURS:
         greys = [np.dot(list(bytes.fromhex(shade(colour, x))), [0.3, 0.59, 0.11]) for x in np.linspace(0, 1, 6)]
@@ -164,9 +191,11 @@ def test_shades_also_darken_in_grey():
         (load("forest", p_fire="p"), {"kind": "policy-map", "over": ("p", "q")}, "over must be the two symbols"),
         ("p + q", {}, "exactly one symbol"),
         (G > 0, {}, "cannot draw"),
+        ({"s1": "up"}, {}, "a policy goes in policy="),
+        ([1, 2], {}, "must all be iterates"),
         (load("jacks-car-rental"), {}, "past the limit shapes"),
     ],
-    ids=range(10),
+    ids=range(12),
 )
 def test_a_refusal_leaves_no_figure_open(thing, options, message):
     for draw in ms.plot, ms.tikz:

@@ -86,7 +86,9 @@ def _draw_chart(chart: Chart, ax: Axes) -> None:
     handles: list[Any] = []
     for i, series in enumerate(chart.series, 0 if chart.marks else len(ax.lines)):
         colour, dashes = looks_of(i)
-        looks: Any = {"dashes": dashes} if series.is_joined else {"linestyle": "", "marker": "o", "markersize": 4}
+        looks: Any = (
+            {"dashes": dashes} if series.is_joined else {"linestyle": "", "marker": "os"[i % 2], "markersize": 4}
+        )
         handles += ax.plot(series.x, series.y, color=_colour(colour), label=_words(series.name), **looks)
     for area in chart.areas:
         corners = [np.array([a, complex(b.real, a.imag), b, complex(a.real, b.imag)]) for a, b in area.rectangles]

@@ -9,15 +9,14 @@ import numpy as np
 from mdpsym.algebra.domain import REALS
 from mdpsym.errors import InvalidInput
 from mdpsym.io.disk import at_file, write_whole
-from mdpsym.model.core import Core
 from mdpsym.model.mdp import MDP, core_of
+from mdpsym.model.policies import Policy, read_policy
 from mdpsym.render.all_views import blocks_of
 from mdpsym.render.html_pages import html_page
 from mdpsym.render.layouts import wide_blocks
 from mdpsym.render.pictures.charts import scene_of
-from mdpsym.render.pictures.curves import value_symbols
 from mdpsym.render.pictures.graphs import is_readable
-from mdpsym.render.pictures.kinds import picture_of
+from mdpsym.render.pictures.kinds import kinds_of, picture_of
 from mdpsym.render.pictures.shapes import Scene
 from mdpsym.render.styles import Style
 from mdpsym.render.tables import Block, Heading, Table, separated
@@ -25,7 +24,6 @@ from mdpsym.render.tex_pages import PAGE_WIDTH, tex_page
 from mdpsym.render.typesetting import Part, Typesetter
 from mdpsym.render.worked import WorkedSolution, worked_solution
 from mdpsym.render.written import between
-from mdpsym.solvers.policy_regions import Regions
 
 _MOST_ROWS = 120  # of one table, unless the report is to be full
 _MOST_DRAWN_STATES = 900
@@ -52,9 +50,10 @@ def report(
         if not is_tex and file.suffix.lower() not in (".html", ".htm"):
             raise InvalidInput("a report's name must end in .tex or .html")
         file.parent.stat()  # before the work, not after it
+    policy = None if policy is None else read_policy(core, policy)
     worked = worked_solution(mdp, policy)
     typesetter, parts = Typesetter(style, symbols=core.symbols, has_pages=True), list[Part | Scene]()
-    for item in _contents(mdp, worked, brief=not full):
+    for item in _contents(mdp, policy, worked, brief=not full):
         if isinstance(item, Scene):
             parts.append(item)
         else:
@@ -71,7 +70,7 @@ def report(
         write_whole(file, page.encode())
 
 
-def _contents(mdp: MDP, worked: WorkedSolution, brief: bool) -> Iterator[Block | Scene]:
+def _contents(mdp: MDP, policy: Policy | None, worked: WorkedSolution, brief: bool) -> Iterator[Block | Scene]:
     core = core_of(mdp)
     is_compact = (
         core.notes.grid and len(core.actions) <= _MOST_WIDE_ACTIONS and len(core.next_state) == len(core.pair_action)
@@ -89,14 +88,16 @@ def _contents(mdp: MDP, worked: WorkedSolution, brief: bool) -> Iterator[Block |
         yield scene_of(picture_of(mdp, None, {}))
     yield from tables
     yield from blocks_of(worked, brief)
-    if is_drawn and (answer := _answer(core, mdp, worked.result)):
+    if is_drawn and (answer := _answer(mdp, policy, worked.result)):
         yield Heading(("The answer in a picture",))
         yield answer
 
 
-def _answer(core: Core, mdp: MDP, result: Any) -> Scene | None:
+def _answer(mdp: MDP, policy: Policy | None, result: Any) -> Scene | None:
+    core = core_of(mdp)
     if result is None:
         return scene_of(picture_of(mdp, "policy-map", {})) if len(core.value_symbols) == 2 else None
-    if isinstance(result, Regions) or core.notes.grid or len(value_symbols(result.solved)) < 2:
-        return scene_of(picture_of(result, None, {}))
-    return None
+    kind = next(iter(kinds_of(result)))
+    if kind == "graph" and not is_readable(core, policy.pairs if policy else np.arange(len(core.pair_action))):
+        return None
+    return scene_of(picture_of(result, kind, {"policy": policy} if policy and kind in ("graph", "grid") else {}))

@@ -61,6 +61,7 @@ def latex(thing: Any, *, policy: Any = None, layout: str = "long", mode: str = "
 
 
 def preview(thing: Any) -> str:
+    r"""MathJax refuses a formula of over 5 kB that has a macro in it, and `\ ` is one; so our spaces are `\;`."""
     return f"$\\displaystyle {blocks_tex(_blocks(thing, brief=True) or [], _NOTEBOOK, brief=True)}$"
 
 
@@ -106,7 +107,7 @@ def _number(value: Any) -> Cell:
 
 def _formula(thing: Any, style: Style) -> str:
     if isinstance(thing, list | tuple):
-        return r"\left(" + r",\ ".join(_formula(item, style) for item in thing) + r"\right)"
+        return r"\left(" + r",\; ".join(_formula(item, style) for item in thing) + r"\right)"
     (cell,) = style.cells([_number(thing)])
     if isinstance(cell, Decimal):
         return cell_tex(cell)

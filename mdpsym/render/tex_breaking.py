@@ -85,7 +85,7 @@ class _Opener:
         if atom.tex == r"\cdot" or before.tex == ",":
             return ""
         is_full = run + atom.width > self.widest
-        if earlier[-1].tex in (" ", r"\,"):
+        if earlier[-1].tex in (" ", r"\,") and before.tex != r"\;":
             return r"\times " if is_full or atom.width > _SMALL_FACTOR else None
         return "" if is_full or atom.tex.startswith(r"\text{ ") else None
 
@@ -179,4 +179,4 @@ def _tex(atoms: list[Atom]) -> str:
 def _tidied(line: str) -> str:
     """Words that stayed on one line share one \\text again; and a leading sign keeps its spacing as an operator."""
     line = re.sub(r"(\\text(?:bf)?)\{[^{}]*\}(?:\1\{[^{}]*\})+", lambda run: run[0].replace(f"}}{run[1]}{{", ""), line)
-    return re.sub(r"^(?=[-+] |\\times |\\cdot )", "{} ", line.removesuffix("\\ "))
+    return re.sub(r"^(?=[-+] |\\times |\\cdot )", "{} ", line.removesuffix(r"\; "))

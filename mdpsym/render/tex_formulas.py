@@ -46,7 +46,7 @@ def formula_tex(expression: sp.Basic, style: Style = PLAIN, whole_roots: bool = 
 
 def cell_tex(cell: Cell, style: Style = PLAIN) -> str:
     if isinstance(cell, Names):
-        return r",\ ".join(map(label_tex, cell.texts))
+        return r",\; ".join(map(label_tex, cell.texts))
     if isinstance(cell, Decimal):
         return float_tex(cell.text)
     return words_tex(cell or "") if isinstance(cell, str | None) else formula_tex(cell, style)
@@ -133,10 +133,13 @@ class _Printer(BookPrinter, LatexPrinter):
 
     def _print_Max(self, choice: sp.Expr, exp: str | None = None) -> str:
         word = choice.word if isinstance(choice, Largest) else choice.func.__name__.lower()
-        tex = rf"\{word}\left\{{" + r",\ ".join(map(self._print, choice.args)) + r"\right\}"
+        tex = rf"\{word}\left\{{" + r",\; ".join(map(self._print, choice.args)) + r"\right\}"
         return tex if exp is None else f"{tex}^{{{exp}}}"
 
     _print_Min = _print_Largest = _print_Max
+
+    def _print_Tuple(self, parts: sp.Tuple) -> str:
+        return self._bracketed(r",\; ".join(map(self._print, parts)))
 
     def _print_Factors(self, product: Factors) -> str:
         return _joined(self._factors(product))
@@ -158,11 +161,11 @@ class _Printer(BookPrinter, LatexPrinter):
         return f"{function_tex(*parts, self._style.notation)}({', '.join(map(label_tex, argument_texts(labels)))})"
 
     def _print_Labelled(self, labels: Labelled) -> str:
-        return labels.joint.replace(" ", "\\ ").join(label_tex(label.name) for label in labels.args)
+        return labels.joint.replace(" ", r"\; ").join(label_tex(label.name) for label in labels.args)
 
     def _print_Listing(self, entries: Listing) -> str:
         shown = ((label, *self._style.cells([number])) for label, number in entries.args)
-        return r",\ ".join(rf"{self._print(label)}{{:}}\ {cell_tex(number, self._style)}" for label, number in shown)
+        return r",\; ".join(rf"{self._print(label)}{{:}}\; {cell_tex(number, self._style)}" for label, number in shown)
 
     def _print_Digits(self, decimal: sp.Expr) -> str:
         return cell_tex(self._style.cells([Decimal(decimal.args[0].name)])[0])

@@ -6,9 +6,7 @@ from mdpsym.render.tex_breaking import broken
 from mdpsym.render.tex_labels import runs_of
 from mdpsym.render.tex_math import aligned_lines, lattice_source, table_lines
 from mdpsym.render.tex_widths import atoms_of, width_of, words_width
-from mdpsym.render.typesetting import Aligned, Formula, Paragraph, Part, Tabular
-
-_MOST_UNBROKEN_ROWS = 16
+from mdpsym.render.typesetting import MOST_UNBROKEN_ROWS, Aligned, Formula, Paragraph, Part, Tabular
 
 
 def text_source(parts: Iterable[Part], room: float) -> str:
@@ -58,7 +56,7 @@ def _table(table: Tabular) -> str:
         body[0] = r"\rule{0pt}{3.6ex}" + body[0]
     top = [r"\toprule", *header, *[r"\midrule"] * bool(header)]
     columns = table.alignment.replace("|", r"@{\hspace{2.5em}}")
-    if len(body) <= _MOST_UNBROKEN_ROWS:
+    if len(body) <= MOST_UNBROKEN_ROWS:
         return _centred("\n".join([rf"\begin{{tabular}}{{{columns}}}", *top, *body, r"\bottomrule", r"\end{tabular}"]))
     # An unprinted row of the widest cells lines the header up on the first run of LaTeX.
     widest = [max(column, key=width_of) for column in zip(*(line for row in table.rows for line in row), strict=True)]

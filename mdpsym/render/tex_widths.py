@@ -8,7 +8,7 @@ from functools import lru_cache
 from itertools import zip_longest
 
 _TOKEN = re.compile(
-    r"(?P<number>[0-9][0-9.]*)|(?P<operator> [-+] | \\(?:wedge|vee) |,\\ )"
+    r"(?P<number>[0-9][0-9.]*)|(?P<operator> [-+] | \\(?:wedge|vee) |,\\; )"
     r"|(?P<relation> ?(?:[=<>]|\\(?:approx|leq|geq|neq|in)\b) )|(?P<words>\\(?:text|textbf|operatorname)\{[^{}]*\})"
     r"|(?P<table>\\begin\{(?P<name>\w+)\}.*?\\end\{(?P=name)\})|(?P<command>\\(?:t?frac|sqrt)(?=\{)|[_^](?=\{))"
     r"|(?P<opening>\\left(?:\\[{|]|[^a-z\\])|\{)|(?P<closing>\\right(?:\\[}|]|[^a-z\\])|\})|(?P<sign>\\[a-zA-Z]+|\\.|.)",
@@ -18,6 +18,7 @@ _SIGNS = {
     " ": 0,
     ",": 0.45,
     r"\,": 0.17,
+    r"\;": 0.28,
     "(": 0.39,
     ")": 0.39,
     "'": 0.3,

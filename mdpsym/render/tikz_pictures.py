@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from numbers import Real
 from typing import Any
 
@@ -32,10 +33,15 @@ def tikz_source(scene: Scene, width: float) -> str:
         [
             rf"\begin{{tikzpicture}}[>=stealth, line join=round, inner sep=0pt{shrinking}]",
             rf"\useasboundingbox {_places(scene.corners, ' rectangle ')};",
-            *map(_command, scene),
+            *(_command(_thinned(shape, scale)) for shape in scene),
             r"\end{tikzpicture}",
         ]
     )
+
+
+def _thinned(shape: Shape, scale: float) -> Shape:
+    """TikZ shrinks everything but the width of lines."""
+    return shape if isinstance(shape, Label) else replace(shape, weight=shape.weight * scale)
 
 
 def _command(shape: Shape) -> str:

@@ -16,10 +16,9 @@ from mdpsym.render.tex_breaking import broken
 from mdpsym.render.tex_formulas import cell_tex, float_tex
 from mdpsym.render.tex_widths import Atom, atoms_of, total_width, width_of
 
+MOST_UNBROKEN_ROWS = 16
 _COLUMN_GAP = 1.2
 _FOLD_GAP = 1.5
-_MOST_UNFOLDED_ROWS = 20
-_ROWS_ON_A_PAGE = 45
 _NARROWEST_COLUMN = 9
 _WIDEST_LEFT = 0.35  # of the page; a longer left side has a line to itself
 
@@ -151,8 +150,8 @@ class Typesetter:
             ]
             alignment = "".join("r" if j and widths[j] <= cap and _is_whole(body, j) else "l" for j in group)
             part = Tabular(alignment, rows[0] if any(header) else [], rows[1:])
-            across = int(self.style.width / (sum(widths) + _COLUMN_GAP * len(widths) + _FOLD_GAP))
-            is_long = self.has_pages and len(body) > _MOST_UNFOLDED_ROWS and None not in body
+            across = int((self.style.width + _FOLD_GAP) / (sum(widths) + _COLUMN_GAP * len(widths) + _FOLD_GAP))
+            is_long = self.has_pages and len(body) > MOST_UNBROKEN_ROWS and None not in body
             yield from _folded(part, across) if is_long and across > 1 else [part]
         yield from self._where(named)
 
@@ -180,14 +179,13 @@ def _is_whole(rows: Sequence[Sequence[Cell] | None], column: int) -> bool:
 
 
 def _folded(table: Tabular, across: int) -> Iterator[Tabular]:
-    """A long and narrow table in columns side by side, a page at a time."""
-    blank = [""] * len(table.alignment)
-    for start in range(0, len(table.rows), across * _ROWS_ON_A_PAGE):
-        lines = [line for (line,) in table.rows[start : start + across * _ROWS_ON_A_PAGE]]
-        height = max(math.ceil(len(lines) / across), min(len(lines), _MOST_UNFOLDED_ROWS // 2))
-        columns = [lines[top : top + height] for top in range(0, len(lines), height)]
-        rows = [[[cell for line in row for cell in line]] for row in zip_longest(*columns, fillvalue=blank)]
-        yield Tabular("|".join([table.alignment] * len(columns)), [line * len(columns) for line in table.header], rows)
+    """A long and narrow table in columns side by side, in blocks that are short enough to stay on one page."""
+    lines, blank = [line for (line,) in table.rows], [""] * len(table.alignment)
+    height = math.ceil(len(lines) / across / math.ceil(len(lines) / across / MOST_UNBROKEN_ROWS))
+    columns = [lines[top : top + height] for top in range(0, len(lines), height)]
+    for block in (columns[first : first + across] for first in range(0, len(columns), across)):
+        rows = [[[cell for line in row for cell in line]] for row in zip_longest(*block, fillvalue=blank)]
+        yield Tabular("|".join([table.alignment] * len(block)), [line * len(block) for line in table.header], rows)
 
 
 def _decimal_step(number: sp.Expr | None, decimal: str) -> str:

@@ -8,14 +8,14 @@ from itertools import groupby
 import numpy as np
 
 from mdpsym.algebra.segments import Array
-from mdpsym.render.pictures.shapes import COLOURS, DASHES, GREY, WHITE, Box, Label, Scene, Shape, Stroke, extent_of
+from mdpsym.render.pictures.shapes import COLOURS, DASHES, GREY, Box, Label, Scene, Shape, Stroke, extent_of
 from mdpsym.render.tables import Decimal, Line
+from mdpsym.size_limits import require_within
 
 Span = tuple[float, float]
 
 WIDTH, HEIGHT = 9.0, 5.6
 MARK_DASHES = 2, 2
-_MOST_POINTS = 600
 
 
 @dataclass(frozen=True)
@@ -83,6 +83,7 @@ def scene_of(picture: Scene | Chart) -> Scene:
 
 
 def _with_axes(chart: Chart) -> Scene:
+    require_within("shapes", sum(np.isfinite(series.y).sum() for series in chart.series), "the number of points")
     (left, right), (bottom, top) = chart.x_span, chart.y_span
 
     def place(point: complex) -> complex:
@@ -97,14 +98,12 @@ def _with_axes(chart: Chart) -> Scene:
     shapes += [Stroke([place(complex(x, bottom)), place(complex(x, top))], GREY, 0.5, MARK_DASHES) for x in chart.marks]
     shapes += [Label(place(complex(x, top)) + 0.28j, name, 8) for x, name in chart.named_marks()]
     for i, series in enumerate(chart.series):
-        colour, dashes = looks_of(i)
         for run in _visible_runs(series, chart.y_span):
             places = list(map(place, run))
             if series.is_joined and len(run) > 1:
-                shapes.append(Stroke(places, colour, 1.1, dashes))
+                shapes.append(Stroke(places, *_stroke_looks(i)))
             else:
-                size = 0.15 if len(series.x) < 40 else 0.08
-                shapes += [Box(at, size, size, WHITE if i % 2 else colour, colour, is_round=i < 2) for at in places]
+                shapes += [_dot(at, i, 0.15 if len(series.x) < 40 else 0.08) for at in places]
     x_ticks = list(enumerate(chart.x_names)) or _ticks(chart.x_span, chart.x_is_whole)
     for x, name in x_ticks:
         at = place(complex(x, bottom))
@@ -126,14 +125,24 @@ def _legend(chart: Chart) -> Iterator[Shape]:
         yield from (Box(at, 0.36, 0.36, area.fill, weight=0.4), Label(at, (area.letter,), 7))
         yield Label(at + 0.35, area.name, 8, side=1)
     for i, series in enumerate(chart.series if len(chart.series) > 1 else ()):
-        at, (colour, dashes) = complex(WIDTH + 0.25, HEIGHT - 0.2 - 0.45 * i), looks_of(i)
-        yield from (Stroke([at, at + 0.75], colour, 1.1, dashes), Label(at + 0.85, series.name, 8, side=1))
+        at = complex(WIDTH + 0.25, HEIGHT - 0.2 - 0.45 * i)
+        yield Stroke([at, at + 0.75], *_stroke_looks(i)) if series.is_joined else _dot(at + 0.5, i, 0.15)
+        yield Label(at + 0.85, series.name, 8, side=1)
+
+
+def _stroke_looks(index: int) -> tuple[str, float, tuple[float, ...]]:
+    colour, dashes = looks_of(index)
+    return colour, 1.1, dashes
+
+
+def _dot(at: complex, index: int, size: float) -> Box:
+    """Round for the first series, and square for the second."""
+    return Box(at, size, size, looks_of(index)[0], None, is_round=not index)
 
 
 def _visible_runs(series: Series, span: Span) -> Iterator[list[complex]]:
     """The stretches inside the frame, each carried on to the frame's edge."""
-    kept = np.unique(np.linspace(0, len(series.x) - 1, _MOST_POINTS).round().astype(int))
-    points = [complex(x, y) for x, y in zip(series.x[kept], series.y[kept], strict=True)]
+    points = [complex(x, y) for x, y in zip(series.x, series.y, strict=True)]
     for is_inside, run in groupby(range(len(points)), lambda i: span[0] <= points[i].imag <= span[1]):
         if is_inside:
             inside = list(run)

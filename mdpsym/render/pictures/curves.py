@@ -85,12 +85,17 @@ def formula_chart(formula: sp.Expr, span: Any = None) -> Chart:
     return Chart(title, (symbol,), ("value",), x_span, _heights(series, []), series)
 
 
-def state_chart(core: Core, levels: Array, title: Line, y_label: Line) -> Chart:
-    """One point for each state."""
+def state_chart(
+    core: Core, levels: Array, title: Line, y_label: Line, groups: Sequence[tuple[Line, Any]] = ()
+) -> Chart:
+    """One point for each state. `groups` are named masks of states, each with a look of its own."""
     size, is_numbered = len(core.states), isinstance(core.states.items, range)
     names = [(short_name(core.states.name(s)),) for s in range(size if size <= _MOST_NAMED_STATES else 0)]
     names *= all(extent_of(name, 8).real < 9 / size for name in names)
-    series = [Series(y_label, np.arange(size), levels, is_joined=size > 500)]
+    series = [
+        Series(name, np.arange(size), np.where(members, levels, np.nan), False)
+        for name, members in groups or [(y_label, True)]
+    ]
     x_label = "state" if names or is_numbered else "position of the state"
     margin = max(0.5, size / 50)
     return Chart(

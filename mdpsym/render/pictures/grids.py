@@ -20,6 +20,7 @@ from mdpsym.render.pictures.shapes import (
     Scene,
     Shape,
     Stroke,
+    decimals_for,
     extent_of,
     shade,
     short_name,
@@ -87,6 +88,11 @@ def grid_scene(core: Core, content: GridContent) -> Scene:
     return Scene([*shapes, frame, *key]).captioned(
         *content.notes, *[("the values are too long to write in",)] * too_wide
     )
+
+
+def numbers_of(levels: Array) -> Callable[[int], Cell]:
+    decimal = decimals_for(levels)
+    return lambda state: "–" if np.isnan(levels[state]) else decimal(levels[state])
 
 
 def _strengths(content: GridContent, size: int) -> tuple[Array, tuple[float, float] | None]:

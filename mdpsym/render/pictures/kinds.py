@@ -1,7 +1,7 @@
 """Which pictures each kind of thing has. The first is the one that it gets by default."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial, singledispatch
 from typing import Any
 
@@ -11,6 +11,7 @@ import sympy as sp
 from mdpsym.algebra.domain import Interval
 from mdpsym.algebra.expressions import to_expression
 from mdpsym.algebra.segments import Array
+from mdpsym.checks.auditing import Audit
 from mdpsym.errors import InvalidInput, suggestion
 from mdpsym.model.choices import ByState, Choices
 from mdpsym.model.core import Core
@@ -28,14 +29,16 @@ from mdpsym.render.pictures.curves import (
     value_symbols,
 )
 from mdpsym.render.pictures.graphs import graph_scene
-from mdpsym.render.pictures.grids import GridContent, grid_scene
+from mdpsym.render.pictures.grids import GridContent, grid_scene, numbers_of
+from mdpsym.render.pictures.learning import audit_chart, audit_grid, learning_chart
 from mdpsym.render.pictures.policy_maps import policy_map
-from mdpsym.render.pictures.shapes import Scene, decimals_for, short_name
+from mdpsym.render.pictures.shapes import Scene, short_name
 from mdpsym.render.styles import require_among
-from mdpsym.render.tables import Cell, Line, is_long
+from mdpsym.render.tables import Line, is_long
 from mdpsym.render.written import applied, between
 from mdpsym.solvers.average import AverageReward
 from mdpsym.solvers.iterates import Iterate
+from mdpsym.solvers.learning.learners import Learned
 from mdpsym.solvers.markov import MarkovChain
 from mdpsym.solvers.policy_regions import Region, Regions
 from mdpsym.solvers.results import ActionValues, Evaluation, Solution, StateValues
@@ -75,15 +78,12 @@ def _(formula: Any) -> Kinds:
 def _(mdp: MDP) -> Kinds:
     core = core_of(mdp)
 
-    def draw(kind: str, policy: Any = None) -> Picture:
-        return _of_pairs(core, None if policy is None else read_policy(core, policy).pairs)[kind]()
-
-    return {kind: partial(draw, kind) for kind in _of_pairs(core, None)} | {"policy-map": partial(policy_map, core)}
+    return _taking_a_policy(core, partial(_of_pairs, core)) | {"policy-map": partial(policy_map, core)}
 
 
 @kinds_of.register
 def _(choices: ByState) -> Kinds:
-    return _of_pairs(choices.core, pairs_in(choices))
+    return _of_pairs(choices.core, _pairs_in(choices))
 
 
 @kinds_of.register
@@ -113,13 +113,13 @@ def _(table: ActionValues) -> Kinds:
 
 @kinds_of.register
 def _(result: Evaluation) -> Kinds:
-    return _of_values(result.v, "v_pi", ("Values of the policy",))
+    return _taking_a_policy(result.solved.core, partial(_of_values, result.v, "v_pi", ("Values of the policy",)))
 
 
 @kinds_of.register
 def _(result: Iterate) -> Kinds:
     is_numeric = not result.solved.core.symbols and result.solved.marks is None
-    pairs = result.evaluated.pairs if result.evaluated else pairs_in(result.greedy_actions) if is_numeric else None
+    pairs = result.evaluated.pairs if result.evaluated else _pairs_in(result.greedy_actions) if is_numeric else None
     return _of_values(result.v, f"v_{result.index}", (f"Iterate {result.index}",), pairs)
 
 
@@ -134,29 +134,60 @@ def _(result: Solution) -> Kinds:
     may_circle = (
         core.gamma == 1 and result.solved.steps is None and Moves.of(core).end_components(ties.marked_pairs)[1].any()
     )
-    return _of_values(result.v, "v_*", title, pairs_in(ties), within, pairs_in(result.policy) if may_circle else None)
+    return _of_values(result.v, "v_*", title, _pairs_in(ties), within, _pairs_in(result.policy) if may_circle else None)
 
 
 @kinds_of.register
 def _(result: AverageReward) -> Kinds:
-    return _of_values(result.bias, "h", ("Bias",), None if result.optimal is None else pairs_in(result.policy))
+    return _of_values(result.bias, "h", ("Bias",), None if result.optimal is None else _pairs_in(result.policy))
 
 
 @kinds_of.register(list)
 @kinds_of.register(tuple)
 def _(things: Any) -> Kinds:
-    if not things or not all(isinstance(each, Iterate) for each in things):
-        raise InvalidInput("to be drawn together, the things must all be iterates or all be runs of a learner")
-    return {"curves": partial(iterate_chart, things)}
+    if things and all(isinstance(each, Iterate) for each in things):
+        return {"curves": partial(iterate_chart, things)}
+    return {"curves": partial(learning_chart, things)}
 
 
-def pairs_in(choices: ByState) -> Array:
+@kinds_of.register(dict)
+def _(runs: Mapping[Any, Any]) -> Kinds:
+    if not runs or not all(isinstance(run, Learned | list | tuple) for run in runs.values()):
+        raise InvalidInput("a mapping to draw must give names to runs of a learner; a policy goes in policy=")
+    return {"curves": partial(learning_chart, runs)}
+
+
+@kinds_of.register
+def _(run: Learned) -> Kinds:
+    return {"curves": partial(learning_chart, run)} | kinds_of(run.policy)
+
+
+@kinds_of.register
+def _(audit: Audit) -> Kinds:
+    kinds: Kinds = {"states": partial(audit_chart, audit), "grid": partial(audit_grid, audit)}
+    return _first("grid" if audit.core.notes.grid else "states", kinds)
+
+
+def _first(kind: str, kinds: Kinds) -> Kinds:
+    return {kind: kinds[kind]} | kinds
+
+
+def _taking_a_policy(core: Core, kinds_for: Callable[[Array | None], Kinds]) -> Kinds:
+    """The graph and the grid then show just that policy's actions."""
+
+    def draw(kind: str, policy: Any = None) -> Picture:
+        return kinds_for(None if policy is None else read_policy(core, policy).pairs)[kind]()
+
+    return kinds_for(None) | {kind: partial(draw, kind) for kind in ("graph", "grid")}
+
+
+def _pairs_in(choices: ByState) -> Array:
     if isinstance(choices, Choices):
         return choices.pair_of_state[~choices.core.is_terminal]
     return np.flatnonzero(choices.marked_pairs)  # type: ignore[attr-defined]
 
 
-def actions_among(core: Core, pairs: Array | None) -> Callable[[int], list[int]] | None:
+def _actions_among(core: Core, pairs: Array | None) -> Callable[[int], list[int]] | None:
     if pairs is None:
         return None
     marked = np.isin(np.arange(len(core.pair_action)), pairs)
@@ -168,10 +199,10 @@ def _of_pairs(core: Core, pairs: Array | None, graph_first: bool = False) -> Kin
 
     def grid() -> Picture:
         text = (lambda state: short_name(core.states.name(state))) if pairs is None else None
-        return grid_scene(core, GridContent(text, actions_among(core, pairs)))
+        return grid_scene(core, GridContent(text, _actions_among(core, pairs)))
 
-    graph: Kinds = {"graph": lambda: graph_scene(core, _all_unless(core, pairs))}
-    return graph | {"grid": grid} if graph_first or not core.notes.grid else {"grid": grid} | graph
+    kinds: Kinds = {"graph": lambda: graph_scene(core, _all_unless(core, pairs)), "grid": grid}
+    return _first("graph" if graph_first or not core.notes.grid else "grid", kinds)
 
 
 def _of_values(
@@ -190,7 +221,7 @@ def _of_values(
     notes = [heading, *[("grey arrows tie, but may circle for ever",)] * (safe is not None and len(safe) < len(pairs))]  # type: ignore[arg-type]
     kinds: Kinds = {
         "grid": lambda: grid_scene(
-            core, GridContent(text, actions_among(core, pairs), levels, actions_among(core, safe), notes=notes)
+            core, GridContent(text, _actions_among(core, pairs), levels, _actions_among(core, safe), notes=notes)
         ),
         "curves": partial(value_chart, table, function, heading, within),
         "states": lambda: state_chart(core, levels_of(solved), heading, (applied(function, "s"),)),
@@ -206,12 +237,7 @@ def _of_values(
             if symbols or len(core.states) <= _MOST_STATES_WITH_VALUES
             else "states"
         )
-    return {first: kinds[first]} | kinds
-
-
-def numbers_of(levels: Array) -> Callable[[int], Cell]:
-    decimal = decimals_for(levels)
-    return lambda state: "–" if np.isnan(levels[state]) else decimal(levels[state])
+    return _first(first, kinds)
 
 
 def _all_unless(core: Core, pairs: Array | None) -> Array:

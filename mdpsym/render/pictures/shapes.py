@@ -141,7 +141,8 @@ class Scene:
 
 
 def line_tex(words: Line) -> str:
-    return "".join(map(cell_tex, words))
+    """In braces, a number's minus stays a sign."""
+    return "".join(f"{{{tex}}}" if tex.startswith("-") else tex for tex in map(cell_tex, words))
 
 
 def extent_of(words: Line, size: float) -> complex:
@@ -150,7 +151,7 @@ def extent_of(words: Line, size: float) -> complex:
     widening = 1.12 if size < 9 else 1.03  # TeX's small sizes are wider in proportion
     return (
         complex(
-            width_of(tex) * widening * (0.85 if is_tall and tex.startswith((r"\frac", r"-\frac")) else 1),
+            width_of(tex) * widening * (0.85 if is_tall and tex.startswith((r"\frac", r"{-\frac")) else 1),
             1.5 if is_tall else 1.1,
         )
         * size

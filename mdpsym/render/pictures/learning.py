@@ -1,0 +1,91 @@
+"""An audit's errors, and learning curves."""
+
+from collections.abc import Mapping, Sequence
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+
+from mdpsym.algebra.segments import Array
+from mdpsym.checks.auditing import Audit
+from mdpsym.errors import InvalidInput
+from mdpsym.render.pictures.charts import Chart, Series, padded
+from mdpsym.render.pictures.curves import state_chart
+from mdpsym.render.pictures.grids import GridContent, grid_scene, numbers_of
+from mdpsym.render.pictures.shapes import COLOURS, VERMILLION, Scene, short_name
+from mdpsym.render.styles import require_among
+from mdpsym.render.tables import Line
+from mdpsym.solvers.learning.learners import Learned
+
+_MEASURES = {"regret": "regret of the greedy policy", "max_error": "largest error"}
+
+
+def audit_grid(audit: Audit) -> Scene:
+    errors, greedy = audit.state_errors, audit.greedy_positions
+    notes = [
+        ("largest error in each state, and the greedy action",),
+        *[("cross: a wrong action",)] * int(audit.is_wrong.any()),
+    ]
+    number = numbers_of(errors)
+
+    def is_counted(state: int) -> bool:
+        return not np.isnan(errors[state])
+
+    content = GridContent(
+        text=lambda state: number(state) if is_counted(state) else None,
+        actions=lambda state: [greedy[state]] * is_counted(state),
+        levels=errors,
+        colour=VERMILLION,
+        from_zero=True,
+        crossed=audit.is_wrong,
+        notes=notes,
+    )
+    return grid_scene(audit.core, content)
+
+
+def audit_chart(audit: Audit) -> Chart:
+    groups = [(("greedy action right",), ~audit.is_wrong), (("greedy action wrong",), audit.is_wrong)]
+    return state_chart(audit.core, audit.state_errors, ("Audit of a table",), ("largest error",), groups)
+
+
+def learning_chart(runs: Any, measure: Any = None) -> Chart:
+    """One run shows both measures, and several show their regrets, unless `measure` picks one."""
+    require_among("measure", measure, [None, *_MEASURES])
+    if isinstance(runs, Learned) and measure is None:
+        title, y_label = f"{runs.method}, seed {runs.seed}", ""
+        series = [_median((words,), [runs], name) for name, words in _MEASURES.items()]
+    else:
+        title, y_label = "Learning curves", _MEASURES[measure or "regret"]
+        series = [_median(name, group, measure or "regret") for name, group in _named(runs)]
+    x_span = 0, max(float(each.x[-1]) for each in series) or 1
+    y_span = padded(np.concatenate([[0], *(each.y for each in series)]))
+    return Chart((title,), ("steps",), (y_label,), x_span, y_span, series, x_is_whole=True)
+
+
+def _named(runs: Any) -> list[tuple[Line, Sequence[Learned]]]:
+    """Runs that share a name share a curve, as do a method's runs if there are too many to tell apart."""
+    if isinstance(runs, Mapping):
+        named: list[tuple[Line, Any]] = [((short_name(str(key)),), _as_runs(group)) for key, group in runs.items()]
+    elif len(runs := _as_runs(runs)) <= len(COLOURS):
+        named = [((f"{run.method}, seed {run.seed}",), [run]) for run in runs]
+    else:
+        by_method = groupby(sorted(runs, key=lambda run: run.method), lambda run: run.method)
+        named = [((method,), list(group)) for method, group in by_method]
+    return [((*name, f", median of {len(group):,}" * (len(group) > 1)), group) for name, group in named]
+
+
+def _as_runs(given: Any) -> Sequence[Learned]:
+    runs = given if isinstance(given, list | tuple) else [given]
+    if not runs or not all(isinstance(run, Learned) for run in runs):
+        raise InvalidInput("to be drawn together, the things must all be iterates or all be runs of a learner")
+    return runs
+
+
+def _median(name: Line, runs: Sequence[Learned], measure: str) -> Series:
+    steps = [point.step for point in runs[0].curve]
+    if any([point.step for point in run.curve] != steps for run in runs):
+        raise InvalidInput(
+            "runs that share a curve need the same steps and points; pass a mapping with a name for each"
+        )
+    heights: Array = np.array([[float(getattr(point, measure)) for point in run.curve] for run in runs])
+    return Series(name, np.array(steps), np.median(heights, axis=0))
