@@ -69,7 +69,7 @@ def _nested(value: sp.Expr, *parts: _Piece, kind: str) -> _Piece:
     return _Piece(value, depth, kind)
 
 
-def _product(factors: list[sp.Expr]) -> sp.Expr:
+def checked_product(factors: list[sp.Expr]) -> sp.Expr:
     if len(factors) > 1:
         coefficients = (factor.as_coeff_Mul(rational=True)[0] for factor in factors)
         bits = max(map(sum, zip(*((c.p.bit_length(), c.q.bit_length()) for c in coefficients), strict=True)))
@@ -77,7 +77,7 @@ def _product(factors: list[sp.Expr]) -> sp.Expr:
     return sp.Mul(*factors)
 
 
-def _decimal(text: str) -> sp.Rational:
+def decimal_number(text: str) -> sp.Rational:
     require_within("digits", len(text), "a number")
     mantissa, _, exponent = text.replace("−", "-").lower().partition("e")
     whole, _, decimals = mantissa.partition(".")
@@ -88,10 +88,10 @@ def _decimal(text: str) -> sp.Rational:
 
 class _ToSympy(Transformer[Token, _Piece]):
     def number(self, parts: list[Token]) -> _Piece:
-        return _Piece(_decimal(parts[0]), kind="number")
+        return _Piece(decimal_number(parts[0]), kind="number")
 
     def percent(self, parts: list[Token]) -> _Piece:
-        return _Piece(_decimal(parts[0]) / 100, kind="number")
+        return _Piece(decimal_number(parts[0]) / 100, kind="number")
 
     def name(self, parts: list[Token]) -> _Piece:
         name = canonical_name(str(parts[0]))
@@ -120,7 +120,7 @@ class _ToSympy(Transformer[Token, _Piece]):
 
     def superscript(self, parts: list[Any]) -> _Piece:
         base, digits = parts[0], parts[1].translate(_SUPERSCRIPTS)
-        exponent = _decimal(digits.lstrip("-")) * (-1 if digits.startswith("-") else 1)
+        exponent = decimal_number(digits.lstrip("-")) * (-1 if digits.startswith("-") else 1)
         return _nested(checked_power(base.value, exponent), base, kind=base.kind)
 
     def adjacent(self, parts: list[_Piece]) -> _Piece:
@@ -131,7 +131,7 @@ class _ToSympy(Transformer[Token, _Piece]):
                 raise InvalidInput(f"{left.value} is not one of sqrt, log and exp; write * to multiply")
             if right.kind == "number" or ("word" in (left.kind, right.kind) and left.kind in _NAMES):
                 raise InvalidInput("two parts have no operator between them; write * to multiply")
-        return _Piece(_product([p.value for p in parts]), max(p.depth for p in parts), "adjacent")
+        return _Piece(checked_product([p.value for p in parts]), max(p.depth for p in parts), "adjacent")
 
     def signed(self, parts: list[Any]) -> _Piece:
         *signs, piece = parts
@@ -146,7 +146,7 @@ class _ToSympy(Transformer[Token, _Piece]):
             if operator.type == "OVER" and piece.kind == "adjacent":
                 raise InvalidInput("a/bc can mean (a/b)*c or a/(b*c); write the brackets")
             factors.append(1 / piece.value if operator.type == "OVER" else piece.value)
-        return _Piece(_product(factors), max(piece.depth for piece in parts[::2]))
+        return _Piece(checked_product(factors), max(piece.depth for piece in parts[::2]))
 
     def sum(self, parts: list[Any]) -> _Piece:
         signed = zip(parts[1::2], parts[2::2], strict=True)

@@ -1,7 +1,8 @@
 """The outcome of a check."""
 
+from collections import Counter
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import sympy as sp
@@ -15,7 +16,10 @@ Line = tuple[str | sp.Basic, ...]  # words and formulas, so that each view can t
 
 @dataclass(frozen=True)
 class Counterexample:
-    """With the symbols as in `at`, `state` has `before` and `after`: sets of optimal actions, or two values."""
+    """With the symbols as in `at`, `state` has `before` and `after`: sets of optimal actions, or two values.
+
+    For a claim they are the truth and the claim, and for a step its left and right sides. `state` may then be None.
+    """
 
     at: Mapping[str, sp.Expr]
     state: Hashable
@@ -24,6 +28,8 @@ class Counterexample:
 
     def where(self) -> Line:
         at = [part for name, x in self.at.items() for part in (sp.Eq(sp.Symbol(name), x, evaluate=False), ", ")]
+        if self.state is None:
+            return ("At ", *at) if at else ()
         return ("At ", *at, f"in state {quoted(self.state)} ") if at else (f"In state {quoted(self.state)} ",)
 
 
@@ -47,3 +53,46 @@ class Verdict(Viewable):
         if self.holds is None:
             raise Undecided(f"the verdict is undecided: {self.reason}; test `.holds is True` instead")
         return self.holds
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class ClaimVerdict(Verdict):
+    """`status` is "exact", "rounded", "truncated" or "wrong"; or "undecided", if the claim cannot be read or judged."""
+
+    status: str
+    truth: Any = None
+    claim: Any = None
+    difference: sp.Expr | None = None  # the claim less the truth, if it is wrong
+    slip: str | None = None  # the usual mistake that gives the claim
+    entries: Mapping[Hashable, "ClaimVerdict"] = field(default_factory=dict)
+    unchecked: tuple[Hashable, ...] = ()
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class Step(Verdict):
+    """One relation of a derivation, at `line` and `column`, or where its text could not be read.
+
+    `status` is "proved", "wrong" or "undecided"; or "definition", "assumption" or "update", which claim nothing.
+    """
+
+    status: str
+    text: str
+    line: int
+    column: int
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class DerivationVerdict(Verdict):
+    steps: tuple[Step, ...]
+    path: str | None = None
+    skipped: tuple[int, ...] = ()  # the lines of displays that a comment exempts
+    names: frozenset[str] = frozenset()  # of the symbols that it has
+
+    @property
+    def first_error(self) -> int | None:
+        return next((i for i, step in enumerate(self.steps) if step.holds is False), None)
+
+    @property
+    def counts(self) -> Counter[str]:
+        """How many steps have each status."""
+        return Counter(step.status for step in self.steps)

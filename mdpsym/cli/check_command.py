@@ -1,5 +1,45 @@
 """The command that checks derivations."""
 
+from typing import Annotated
+
 import typer
 
+import mdpsym as ms
+from mdpsym.cli import arguments as args
+from mdpsym.cli.arguments import Format, option
+from mdpsym.cli.model_commands import Asked, rendered
+from mdpsym.cli.running import FAILED, UNDECIDED, guarded
+from mdpsym.render import check_json as check_json  # it registers how a derivation is written as JSON
+
 app = typer.Typer()
+
+
+@app.command()
+def check(
+    file: Annotated[str, typer.Argument(help="Lecture notes in LaTeX or Markdown.", show_default=False)],
+    model: Annotated[str | None, option("--model", "MODEL", "The model that v, q, p and r belong to.")] = None,
+    policy: args.PolicyFile = None,
+    gamma: args.Gamma = None,
+    set_: args.Set = None,
+    domain: Annotated[list[str] | None, option("--domain", "NAME=LOW,HIGH", "A symbol's open interval.")] = None,
+    output: args.Output = Format.TEXT,
+    limit: args.Limit = None,
+    terminal: args.Terminal = None,
+    env: args.Env = None,
+) -> None:
+    """Prove or refute each step of the displayed equations in a file."""
+    with guarded(limit):
+        values, mdp, followed = args.settings(set_, gamma), None, None
+        unused, used = dict(values), {"gamma"}
+        if model:
+            mdp, unused = args.read_model(model, values, terminal, None, env)
+            followed = Asked(mdp, values, used).policy(policy)
+        elif policy or terminal or env:
+            raise ms.InvalidInput("--policy, --terminal and --env need a --model")
+        ranges = {name: ends.strip("()").split(",") for name, ends in args.assignments("--domain", domain).items()}
+        verdict = ms.check_file(file, mdp, followed, domain=ranges, values=values)
+        args.require_used(unused, used | verdict.names)
+        text = rendered(verdict, output, full=True)
+    print(text)
+    if verdict.holds is not True:
+        raise typer.Exit(FAILED if verdict.holds is False else UNDECIDED)

@@ -1,0 +1,155 @@
+r"""TeX source as a stream of commands and characters, with \newcommand and its kin expanded."""
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from mdpsym.size_limits import require_within
+
+DEFINING = r"\\(?:(?:re)?newcommand|providecommand|DeclareRobustCommand|DeclareMathOperator|[gex]?def|let)(?![A-Za-z])"
+_IS_DEFINING = re.compile(DEFINING).fullmatch
+_PIECE = re.compile(r"\\[A-Za-z]+|\\.|[A-Za-z]+|[0-9]+|\s+|(?<![0-9])%.*|#[1-9]|[\s\S]")
+_COST_OF_EXPANDING = 10  # in terms, for each piece, so that a macro that never ends is stopped within a second
+
+
+class Piece(NamedTuple):
+    """A command, a run of letters, of digits or of spaces, or one other character."""
+
+    text: str
+    start: int
+    end: int
+
+
+class Macro(NamedTuple):
+    body: list[Piece]
+    arity: int = 0
+    default: list[Piece] | None = None  # of the first argument, which is then optional
+
+
+class Stream:
+    """Reads `text[start:end]`. The macros that it defines are added to `macros`."""
+
+    def __init__(self, text: str, start: int, end: int, macros: dict[str, Macro]) -> None:
+        self._source = (Piece(m[0], *m.span()) for m in _PIECE.finditer(text, start, end))
+        self._ahead: list[Piece] = []
+        self._expanded = 0
+        self.macros, self.finish = macros, Piece("", end, end)
+        self.reached = start  # the end of the last piece taken
+
+    def push(self, pieces: Iterable[Piece]) -> None:
+        self._ahead += reversed(list(pieces))
+
+    def take(self) -> Piece:
+        """The next piece after expansion; at the end, one with no text."""
+        while True:
+            piece = self.take_unexpanded()
+            if piece.text[:1] != "\\":
+                return piece
+            if piece.text in self.macros:
+                self._expand(piece)
+            elif _IS_DEFINING(piece.text):
+                self.define(piece.text)
+            else:
+                return piece
+
+    def take_unexpanded(self) -> Piece:
+        piece = self._ahead.pop() if self._ahead else next(self._source, self.finish)
+        while piece.text[:1] == "%" and piece.text != "%":
+            piece = self._ahead.pop() if self._ahead else next(self._source, self.finish)
+        self.reached = piece.end
+        return piece
+
+    def peek(self, count: int = 1) -> list[str]:
+        reached, pieces = self.reached, [self.take() for _ in range(count)]
+        self.push(pieces)
+        self.reached = reached
+        return [piece.text for piece in pieces]
+
+    def accept(self, *texts: str) -> bool:
+        """Takes these pieces if they come next."""
+        if self.peek()[0] != texts[0] or self.peek(len(texts)) != list(texts):
+            return False
+        for _ in texts:
+            self.take()
+        return True
+
+    def skip_spaces(self) -> None:
+        reached = self.reached
+        while (piece := self.take_unexpanded()).text.isspace():
+            pass
+        self.push([piece])
+        self.reached = reached
+
+    def argument(self) -> list[Piece]:
+        """As TeX takes one: a group without its braces, a command, or a single character."""
+        self.skip_spaces()
+        piece = self.take_unexpanded()
+        if piece.text == "{":
+            return self.until("}")
+        if piece.text.isalnum() and len(piece.text) > 1:
+            self.reached = min(piece.start + 1, piece.end)
+            self.push([Piece(piece.text[1:], self.reached, piece.end)])
+            return [Piece(piece.text[0], piece.start, self.reached)]
+        return [piece] if piece.text else []
+
+    def option(self) -> list[Piece] | None:
+        if (piece := self.take_unexpanded()).text == "[":
+            return self.until("]")
+        self.push([piece])
+        return None
+
+    def until(self, closing: str) -> list[Piece]:
+        """Raises Unclosed if the text ends first."""
+        pieces, depth, start = [], 0, self.reached
+        while (piece := self.take_unexpanded()).text != closing or depth:
+            if not piece.text:
+                raise Unclosed(max(start - 1, 0))
+            depth += (piece.text == "{") - (piece.text == "}")
+            pieces.append(piece)
+        return pieces
+
+    def define(self, command: str) -> str:
+        """Reads the rest of a definition, and returns the macro's name."""
+        starred = self.accept("*") if "Declare" in command or "command" in command else False
+        name = spelled(self.argument()).strip()
+        arity, default = 0, None
+        if command.endswith("def"):
+            arity = sum(piece.text[0] == "#" for piece in self.until("{"))
+            body = self.until("}")
+        elif command == r"\let":
+            body = self.argument()
+            body = self.argument() if spelled(body) == "=" else body
+            if spelled(body) in self.macros:
+                self.macros[name] = self.macros[spelled(body)]
+                return name
+        else:
+            self.skip_spaces()
+            if (count := spelled(self.option() or []).strip()).isdecimal():
+                arity, default = int(count[0]), self.option()
+            body = self.argument()
+        if command == r"\DeclareMathOperator":
+            head = [r"\operatorname", *"*" * starred, "{"]
+            body = [*(Piece(text, 0, 0) for text in head), *body, Piece("}", 0, 0)]
+        if name[:1] == "\\" and not (command == r"\providecommand" and name in self.macros):
+            self.macros[name] = Macro(body, arity, default)
+        return name
+
+    def _expand(self, use: Piece) -> None:
+        macro, arguments = self.macros[use.text], []
+        if macro.default is not None:
+            given = self.option()
+            arguments.append(macro.default if given is None else given)
+        arguments += [self.argument() for _ in range(macro.arity - len(arguments))]
+        numbered = {f"#{i + 1}": argument for i, argument in enumerate(arguments)}
+        self._expanded += 1 + sum(len(numbered.get(piece.text, " ")) for piece in macro.body)
+        require_within("terms", _COST_OF_EXPANDING * self._expanded, f"the expansion of {use.text}")
+        end = max(self.reached, use.end)
+        self.push(Piece(p.text, use.start, end) for piece in macro.body for p in numbered.get(piece.text, [piece]))
+
+
+class Unclosed(Exception):
+    """Its argument is the position of a brace or bracket that is never closed."""
+
+
+def spelled(pieces: Iterable[Piece]) -> str:
+    return "".join(piece.text for piece in pieces)

@@ -1,0 +1,90 @@
+"""Telling a false identity from a condition on quantities that the text leaves open.
+
+(1 - γ)v = 1 is false for most v, but whoever writes it has a particular v in mind. Such a step is undecided, not wrong.
+"""
+
+import re
+from collections.abc import Iterable
+
+import sympy as sp
+
+from mdpsym.algebra.field import tidied
+from mdpsym.algebra.stand_ins import key_of
+from mdpsym.algebra.symbols import GREEK
+from mdpsym.algebra.unknowns import SLOT, Entry, Tail, leaves_of
+from mdpsym.checks.reading.names import VALUE_LETTERS
+from mdpsym.checks.reading.scope import Facts, Scope, template_of
+from mdpsym.errors import InvalidInput, listed
+
+
+def open_quantities(left: sp.Expr, relation: str, right: sp.Expr, scope: Scope, facts: Facts) -> str | None:
+    """The names whose unstated values the relation may be about, if there are any."""
+    sides = [{x for x in leaves_of(side) if _is_open(x, scope, facts)} for side in (left, right)]
+    values = [{x for x in side if _is_value(x)} for side in sides]
+    if values[0] != values[1]:
+        return _listed(values[0] ^ values[1])
+    families = [{family: x for x in side for family in _families(x)} for side in sides]
+    if differing := families[0].keys() ^ families[1].keys():
+        return _listed((families[0] | families[1])[family] for family in differing)
+    # So may α + β = 1 and 2x = 4, but not a series, nor a bound on one symbol, nor a claim on a symbol's stated range.
+    symbols = sides[0] | sides[1]
+    is_number = not (leaves_of(left) and leaves_of(right)) and "sum" not in facts.marks
+    is_number &= len(symbols) > 1 or (relation == "=" and not scope.domain.keys() & set(map(str, symbols)))
+    is_name = any(side in leaves and not _families(side) for side, leaves in zip((left, right), sides, strict=True))
+    if sides[0] != sides[1] and (is_number or "model" in facts.marks or (is_name and not sides[0] & sides[1])):
+        return _listed(sides[0] ^ sides[1])
+    # 2 + γR_2 = R_1 + γR_2 says what R_1 is. A slip in algebra leaves either no such unknown over, or nothing else.
+    gap = tidied(left - right)
+    unknowns = {x for x in leaves_of(gap) & symbols if _families(x) or _is_value(x) or x == left}
+    rest = gap.xreplace(dict.fromkeys(unknowns, sp.S.Zero))
+    return _listed(unknowns) if unknowns and (rest.has(sp.zoo, sp.nan) or tidied(rest) != 0) else None
+
+
+def solution_of(
+    left: sp.Expr, right: sp.Expr, scope: Scope, facts: Facts, any_name: bool
+) -> tuple[sp.Expr, sp.Expr] | None:
+    """An open name in which the equation is linear, and its value. Without `any_name`, only a state's value will do."""
+    gap = tidied(left - right)
+    names = [x for x in leaves_of(gap) if not isinstance(x, Tail) and x.free_symbols.isdisjoint(gap.atoms(sp.Dummy))]
+    names = [x for x in names if any_name or (_is_open(x, scope, facts) and (_is_value(x) or x in (left, right)))]
+    for name in sorted(names, key=lambda x: (x != left, not _is_value(x), str(x) == "gamma", str(x))):
+        top = sp.numer(sp.together(gap))
+        try:
+            rest = tidied(top.xreplace({name: sp.S.Zero}))
+            slope = tidied((top - rest) / name)
+        except InvalidInput:
+            continue
+        if not slope.has(name, sp.zoo, sp.nan) and not rest.has(sp.zoo, sp.nan) and slope != 0:
+            return name, tidied(-rest / slope)
+    return None
+
+
+def _is_open(leaf: sp.Expr, scope: Scope, facts: Facts) -> bool:
+    name = str(leaf)
+    return name != "gamma" and name not in facts.whole and key_of(name) not in scope.known
+
+
+def _is_value(leaf: sp.Expr) -> bool:
+    """Whether a model would tie it to the others: v(s), a probability or an expectation, but not V(S_t)."""
+    if isinstance(leaf, Tail):
+        return any(map(_is_value, leaves_of(leaf.args[0])))
+    template = template_of(leaf)
+    if "[" in template or "|" in template:
+        return True
+    visited = (x for x in leaf.args[1:] if isinstance(x, Entry) and x.template[0] in "sS")
+    if any(state.template[0] == "S" or state.free_symbols for state in visited):
+        return False
+    return "(" in template or (template[:1] in VALUE_LETTERS and not template[1:2].isalpha())
+
+
+def _families(leaf: sp.Expr) -> set[str]:
+    """The sequences that it is made of. A word counts as one, since it may be a remark or a unit."""
+    if isinstance(leaf, Tail):
+        return {family for inner in leaves_of(leaf.args[0]) for family in _families(inner)}
+    template = template_of(leaf)
+    is_word = template not in GREEK and re.match(r"[^\W\d_]{2}", template)
+    return {template} if SLOT in template or is_word else set()
+
+
+def _listed(leaves: Iterable[sp.Expr]) -> str:
+    return listed(sorted(GREEK.get(str(leaf), str(leaf)) for leaf in leaves), most=4)

@@ -1,0 +1,194 @@
+"""One relation between two formulas, judged in a scope."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import sympy as sp
+
+from mdpsym.algebra.expressions import substituted
+from mdpsym.algebra.notation.syntax import Node, Unreadable
+from mdpsym.algebra.relations import RELATIONS, Failure, Ranges, failure_of, is_proved
+from mdpsym.algebra.unknowns import leaves_of
+from mdpsym.checks.conditions import open_quantities
+from mdpsym.checks.explanations import CUT_EXPONENT, counterexample_of, domain_of, failing_step
+from mdpsym.checks.printed_numbers import printed_in
+from mdpsym.checks.reading import arrays
+from mdpsym.checks.reading.model_terms import Unavailable, Unbound
+from mdpsym.checks.reading.names import is_letter
+from mdpsym.checks.reading.reader import Reader
+from mdpsym.checks.reading.scope import Bindings, Facts, Scope
+from mdpsym.checks.verdict import Counterexample, Line
+from mdpsym.errors import MDPError, TooLarge, Undecided
+
+_OPPOSITES = {"=": "≠", "≈": "≠", "≠": "=", "<": "≥", "≤": ">", ">": "≤", "≥": "<"}
+
+
+@dataclass(frozen=True)
+class Finding:
+    status: str
+    lines: tuple[Line, ...] = ()
+    reason: str | None = None
+    at: int | None = None  # the position of what could not be read
+    counterexample: Counterexample | None = None
+    domain: dict[sp.Symbol, Any] = field(default_factory=dict)
+    sides: tuple[sp.Expr, ...] = ()  # their values, if it is false in general
+    facts: tuple[Facts, ...] = ()  # of each side
+    is_open: bool = False  # it may be a condition on quantities that the text leaves open
+
+
+def undecided(error: MDPError) -> Finding:
+    return Finding("undecided", reason=str(error), at=getattr(error, "at", None))
+
+
+class Judge:
+    """For the steps of one chain, each of whose inner sides is read once."""
+
+    def __init__(self, scope: Scope, sequences: frozenset[str]) -> None:
+        self.scope, self.sequences = scope, sequences
+        self._read: dict[int, tuple[Node, Any, Facts]] = {}
+
+    def read(self, side: Node, bound: Bindings) -> tuple[Any, Facts]:
+        if bound or id(side) not in self._read:
+            reader = Reader(self.scope, self.sequences)
+            value = arrays.summable(reader.value(side, bound), side)
+            _doubt_stray_names(reader, side, value)
+            if bound:
+                return value, reader.facts
+            self._read[id(side)] = side, value, reader.facts
+        return self._read[id(side)][1:]
+
+    def judged(self, left: Node, relation: str, right: Node) -> Finding:
+        """Raises only TooLarge."""
+        if relation not in (*RELATIONS, "≈"):
+            return Finding("undecided", reason=f"the relation {relation} is not checked")
+        found: list[Finding] = []
+        try:
+            for bound, (a, of_a), (b, of_b) in self._instances(left, right, {}):
+                for place, x, y in _entries(a, b, right):
+                    finding = self._compared(left, relation, right, x, y, Facts().include(of_a).include(of_b))
+                    found.append(self._placed(replace(finding, facts=(of_a, of_b)), place, bound))
+                if found[-1].status == "wrong" and all(_writes(left, name) and _writes(right, name) for name in bound):
+                    return next(finding for finding in found if finding.status == "wrong")
+        except TooLarge:
+            raise
+        except MDPError as error:
+            return undecided(error)
+        return _worst(found, is_quantified=bool(found and bound))
+
+    def _instances(self, left: Node, right: Node, bound: Bindings) -> Iterator[tuple[Any, ...]]:
+        """With a model, a free s or a stands for every state or action."""
+        try:
+            sides = self.read(left, bound), self.read(right, bound)
+        except Unbound as error:
+            (name, kind), model = error.args, self.scope.model
+            assert model
+            if name in bound:
+                raise Undecided(f"{name} stands for both a state and an action") from None
+            is_first = kind == "state" and not any(member.kind == kind for member in bound.values())
+            for member in model.members(kind):
+                if member.position >= 0 and (not is_first or model.values.pairs(member.position)):
+                    yield from self._instances(left, right, {**bound, name: member})
+        except Unavailable as error:
+            if not any(member in error.args for member in bound.values()):
+                raise Undecided("it names an action that its state does not have") from None
+        else:
+            yield bound, *sides
+
+    def _placed(self, finding: Finding, place: str, bound: Bindings) -> Finding:
+        """Say in which entry of a matrix, and for which state and action, it fails."""
+        if finding.status != "wrong" or not (place or bound):
+            return finding
+        places, example = [place] if place else [], finding.counterexample
+        for name, member in bound.items():
+            assert self.scope.model and example
+            core = self.scope.model.values.core
+            labels = core.states if member.kind == "state" else core.actions
+            places.append(f"{name} = {labels.name(member.position)}")
+            is_state = member.kind == "state" and example.state is None
+            example = replace(example, state=labels[member.position]) if is_state else example
+        return replace(finding, lines=((f"It fails for {', '.join(places)}.",), *finding.lines), counterexample=example)
+
+    def _compared(self, left: Node, relation: str, right: Node, a: sp.Expr, b: sp.Expr, facts: Facts) -> Finding:
+        relation = "≈" if relation == "=" and "digits left out" in facts.marks else relation
+        ranges, lines = self.scope.ranges(facts), tuple(facts.patterns)
+        try:
+            failure = failure_of(a, "=" if relation == "≈" else relation, b, ranges)
+            failure = failure or self._failure_at_ends(a, relation, b, ranges)
+        except Undecided as error:
+            return replace(undecided(error), lines=lines)
+        domain = domain_of([a, b], ranges)
+        if failure is None:
+            return Finding("proved", lines, domain=domain)
+        closeness = None if a.free_symbols or b.free_symbols else _closeness(left, right, a, b)
+        if relation == "≈" and closeness in ("rounded", "truncated"):
+            return Finding("proved", (*lines, (f"The number is {closeness}.",)))
+        if relation == "≈" and closeness is None:
+            return Finding("undecided", lines, "≈ is judged only between a number and its printed digits")
+        finding = Finding("wrong", lines, domain=domain, sides=(a, b))
+        if a.is_finite is not False and b.is_finite is not False:
+            names = open_quantities(a, relation, b, self.scope, facts)
+            if names and not is_proved(a, _OPPOSITES[relation], b, ranges):
+                reason = f"it does not hold for all values of {names}, and the text does not say which are meant"
+                return replace(finding, status="undecided", reason=reason, is_open=True)
+        if facts.doubts:
+            return replace(finding, status="undecided", reason=f"it fails as read, but {next(iter(facts.doubts))}")
+        lines += failing_step(a, relation, b, failure, ranges)
+        if relation == "=" and closeness in ("rounded", "truncated"):
+            lines += ((f"The number is {closeness}; write \\approx.",),)
+        lines += (CUT_EXPONENT,) * ("cut exponent" in facts.marks)
+        return replace(finding, lines=lines, counterexample=counterexample_of(failure))
+
+    def _failure_at_ends(self, a: sp.Expr, relation: str, b: sp.Expr, ranges: Ranges) -> Failure | None:
+        """The ranges are open. An inequality must also hold at the ends that the text includes, as in 0 ≤ p ≤ 1."""
+        for leaf in sorted(leaves_of(a) | leaves_of(b), key=str) if relation not in "=≈" else ():
+            for end in self.scope.ends.get(str(leaf), ()):
+                x, y = (substituted(side.xreplace({leaf: (z := sp.Dummy())}), {z: end}) for side in (a, b))
+                if sp.Tuple(x, y).has(sp.zoo, sp.nan):
+                    continue
+                if failure := failure_of(x, relation, y, ranges) or self._failure_at_ends(x, relation, y, ranges):
+                    return failure._replace(at={sp.Symbol(str(leaf)): end, **failure.at})
+        return None
+
+
+def _closeness(left: Node, right: Node, a: sp.Expr, b: sp.Expr) -> str | None:
+    """How well a side that is a printed number shows the other."""
+    if not (a.is_number and b.is_number and a.is_finite and b.is_finite):
+        return None
+    statuses = [printed.status(truth) for side, truth in ((right, a), (left, b)) if (printed := printed_in(side))]
+    return min(statuses, key=("exact", "rounded", "truncated", "wrong").index, default=None)
+
+
+def _entries(a: Any, b: Any, right: Node) -> list[tuple[str, sp.Expr, sp.Expr]]:
+    if arrays.is_scalar(a) and arrays.is_scalar(b):
+        return [("", a, b)]
+    if arrays.is_scalar(a) or arrays.is_scalar(b) or a.shape != b.shape:
+        raise Unreadable("the sides are not matrices of one size", right.at)
+    places = [(i, j) for i in range(a.rows) for j in range(a.cols)]
+    return [(f"row {i + 1}" + f", column {j + 1}" * (a.cols > 1), a[i, j], b[i, j]) for i, j in places]
+
+
+def _worst(found: list[Finding], is_quantified: bool) -> Finding:
+    if not found:
+        return Finding("undecided", reason="no state of the model has the actions that it names")
+    worst = min(found, key=lambda finding: ("wrong", "undecided", "proved").index(finding.status))
+    if worst.status == "wrong" and is_quantified and any(finding.status == "proved" for finding in found):
+        reason = "it holds only for some states or actions, and the text does not say which are meant"
+        return replace(worst, status="undecided", reason=reason, counterexample=None, sides=())
+    return worst if len(found) == 1 else replace(worst, sides=())
+
+
+def _writes(side: Node, variable: str) -> bool:
+    return any(is_letter(part) and part.spelled() == variable for part in side.walk())
+
+
+def _doubt_stray_names(reader: Reader, side: Node, value: Any) -> None:
+    free = reader.facts.free
+    if "I" in free and "I" not in reader and arrays.is_scalar(value):
+        reader.doubt("I may be a matrix, and matrices are read only when their entries are written out")
+    signs = (part.script("SUB") for part in side.walk() if part.base[:2] == ("OPERATOR", "sum"))
+    for below in filter(None, signs):
+        if (index := below.entries[0].spelled()) in free:
+            reader.doubt(f"{index} is used outside its sum, which reaches only to the next + or -")

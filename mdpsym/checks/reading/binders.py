@@ -1,0 +1,224 @@
+"""Sums, series, limits, maxima over a set, and expectations."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable
+from itertools import takewhile
+from typing import TYPE_CHECKING
+
+import sympy as sp
+
+from mdpsym.algebra.field import Field, tidied
+from mdpsym.algebra.notation.syntax import Node, Unreadable
+from mdpsym.algebra.parser import checked_product
+from mdpsym.algebra.rational_function import RationalFunction, quotient
+from mdpsym.algebra.series import K, pattern_of
+from mdpsym.algebra.stand_ins import for_showing, named
+from mdpsym.algebra.sums import limit_of, summed
+from mdpsym.algebra.symbols import GREEK
+from mdpsym.algebra.unknowns import SLOT, Entry, Greatest, least, leaves_of, placeholder_over
+from mdpsym.checks.reading import arrays, lookup
+from mdpsym.checks.reading.names import is_letter, letters_in
+from mdpsym.checks.reading.scope import Bindings
+from mdpsym.errors import Undecided
+
+if TYPE_CHECKING:
+    from mdpsym.checks.reading.reader import Reader
+
+_MOST_WRITTEN_OUT = 64  # terms; a longer sum is first tried in closed form
+_DISTRIBUTIONS = ("p(", "P(", "π(")
+COMBINED: dict[str, Callable[[list[sp.Expr]], sp.Expr]] = {
+    "sum": lambda terms: sp.Add(*terms),
+    "prod": checked_product,
+    "max": lambda terms: Greatest(*terms),
+    "min": lambda terms: least(*terms),
+}
+
+
+def over(reader: Reader, sign: Node, body: Node, bound: Bindings) -> sp.Expr:
+    """`sign` is Σ, Π, lim, max or min, with its scripts."""
+    kind, below, above = sign.base.text, sign.script("SUB"), sign.script("SUP")
+    if not below:
+        raise Unreadable(f"{kind} does not say what it runs over", sign.at)
+    signs, entries = below.separators, below.entries
+    if kind == "lim":
+        if signs != ["→"] or entries[1].kind != "INFINITY" or not is_letter(entries[0]):
+            raise Unreadable("a limit is worked out only as a whole number goes to ∞", sign.at)
+        k = sp.Dummy(entries[0].spelled())
+        return limit_of(reader.number(body, {**bound, k.name: k}), k, reader.proves)
+    if ends := _ends(reader, below, above, bound):
+        return _counted(reader, kind, body, bound, *ends)
+    variables = entries[: signs.index("∈") + 1] if signs.count("∈") == 1 else entries
+    if signs.count("∈") > 1 and set(signs[::2]) == {"∈"} and set(signs[1::2]) == {","}:
+        variables = entries[::2]
+    elif set(signs[: len(variables) - 1]) - {","} or len(entries) > len(variables) + 1:
+        variables = ()
+    if above or not variables or not all(map(is_letter, variables)) or kind == "prod":
+        raise Unreadable(f"the range of {kind} is not understood", below.at)
+    names, sets = [x.spelled() for x in variables], [x for x in entries if x not in variables]
+    model = reader.scope.model
+    if len(sets) == len(names) == 1 and sets[0].text == "{}" and not letters_in(sets[0]):
+        members = [reader.number(member, bound) for member in sets[0].parts[0].entries]
+        return COMBINED[kind]([reader.number(body, {**bound, names[0]: member}) for member in members])
+    if model and all(map(model.kind_of, names)) and all(x.factors[0].base.text in tuple("SARUX") for x in sets):
+        reader.facts.marks["model"] = None
+        return model.under(reader).over(kind, names, body, reader, bound)
+    return _unevaluated(reader, kind, names, "".join(f"∈{x.spelled()}" for x in sets), body, bound)
+
+
+def _ends(reader: Reader, below: Node, above: Node | None, bound: Bindings) -> tuple[str, sp.Expr, sp.Expr] | None:
+    """The index and its first and last values, from k = a with b above, k ≥ a, or a ≤ k < b."""
+    signs, entries = below.separators, below.entries
+    if len(signs) == 2 and set(signs) <= {"≤", "<"} and not above:
+        first, index, last = entries
+    elif (signs == ["="] and above) or (signs in (["≥"], [">"]) and not above):
+        (index, first), last = entries, above or Node("INFINITY", "∞", below.at)
+    else:
+        return None
+    if not is_letter(index):
+        raise Unreadable("the index is not a letter", index.at)
+    lower = reader.number(first, bound) + int(signs[0] in "<>")
+    upper = reader.number(last, bound) - int(signs[1:] == ["<"])
+    for end in lower, upper:
+        terms = [term.as_coeff_Mul() for term in sp.Add.make_args(end)]
+        is_whole = all(c.is_Integer and rest.is_polynomial() for c, rest in terms) and lookup.GAMMA not in leaves_of(
+            end
+        )
+        if not (is_whole and all(x.is_Symbol for x in leaves_of(end))) and not (end is upper and end == sp.oo):
+            raise Unreadable("the limits of a sum must be whole numbers", below.at)
+    return index.spelled(), reader.counts_with(lower, always=True), reader.counts_with(upper, always=True)
+
+
+def _counted(
+    reader: Reader, kind: str, body: Node, bound: Bindings, index: str, lower: sp.Expr, upper: sp.Expr
+) -> sp.Expr:
+    reader.facts.marks["sum"] = None
+    count = upper if upper == sp.oo else upper - lower + 1
+    if kind == "sum" and not (count.is_Integer and count <= _MOST_WRITTEN_OUT):
+        k = sp.Dummy(index)
+        try:
+            return _summed(reader, reader.number(body, {**bound, index: k}), k, lower, upper)
+        except Undecided:
+            if not count.is_Integer:
+                raise
+    if not count.is_Integer:
+        k = sp.Dummy(index)
+        if kind != "prod" or count == sp.oo or (factor := reader.number(body, {**bound, index: k})).has(k):
+            raise Undecided(f"{kind} is worked out only over a fixed number of terms")
+        reader.facts.counts[count] = None
+        return reader.power(factor, count)
+    reader.spend(max(int(count), 0))
+    return COMBINED[kind]([reader.number(body, {**bound, index: lower + i}) for i in range(count)])
+
+
+def _summed(reader: Reader, body: sp.Expr, k: sp.Symbol, lower: sp.Expr, upper: sp.Expr) -> sp.Expr:
+    if upper != sp.oo and (upper - lower).free_symbols:
+        reader.facts.counts[upper - lower + 1] = None
+    return summed(body, k, lower, upper, reader.proves)
+
+
+def series(reader: Reader, terms: list[Node], bound: Bindings) -> sp.Expr:
+    """A sum in which some terms are ⋯."""
+
+    def written(term: Node) -> list[sp.Expr] | None:
+        sign, term = (sp.S.NegativeOne, term.parts[0]) if term.kind == "negative" else (sp.S.One, term)
+        if term.kind == "DOTS":
+            return None
+        return [sign, *(arrays.scalar(factor, term) for factor in reader.factors(term.factors, bound))]
+
+    reader.facts.marks["sum"] = None
+    values, totals, before = list(map(written, terms)), [], list[list[sp.Expr]]()
+    i = 0
+    while i < len(values):
+        if (value := values[i]) is not None:
+            before.append(value)
+            i += 1
+            continue
+        after = list(takewhile(bool, values[i + 1 :]))
+        try:
+            pattern = pattern_of(before, after)  # type: ignore[arg-type]
+        except Undecided as error:
+            raise Unreadable(str(error), terms[i].at) from None
+        if pattern.last != sp.oo:
+            reader.counts_with(pattern.last, always=True)
+        k = sp.Symbol(next(letter for letter in "kjim#" if letter not in map(str, pattern.general.free_symbols - {K})))
+        general = for_showing(named(pattern.general.xreplace({K: k}), reader.scope.known))
+        reader.facts.patterns["⋯ is read as the sum of ", general, " for ", k, " from 0 to ", pattern.last, "."] = None
+        totals += [*(sp.Mul(*term) for term in before[: -pattern.before])]
+        totals.append(_summed(reader, pattern.general, K, sp.S.Zero, pattern.last))
+        before, i = [], i + 1 + pattern.after
+    return sp.Add(*totals, *(sp.Mul(*term) for term in before))
+
+
+def _unevaluated(reader: Reader, kind: str, names: list[str], sets: str, body: Node, bound: Bindings) -> sp.Expr:
+    """Over a set that is not known. All that is used is that a sum is linear, and that probabilities add up to 1."""
+    variables = [sp.Dummy(name) for name in names]
+    value = reader.number(body, {**bound, **dict(zip(names, variables, strict=True))})
+    sign = {"sum": "Σ"}.get(kind, kind)
+
+    def closed(part: sp.Expr) -> sp.Expr:
+        is_distribution = isinstance(part, Entry) and part.template.startswith(_DISTRIBUTIONS)
+        if kind == "sum" and is_distribution and part.template.split("|")[0].count(SLOT) == len(variables):
+            if set(part.indices[: len(variables)]) == set(variables) and "|" in part.template:
+                return sp.S.One
+        for variable in variables:
+            part = part.xreplace({variable: placeholder_over(part, "x")})
+        return Entry(f"{sign}[{len(variables) * '·'}{sets}: {SLOT}]", part)
+
+    if kind != "sum":
+        return closed(tidied(value))
+    return _linear(value, lambda part: part.has(*variables), closed)
+
+
+def is_expectation(reader: Reader, node: Node, bracket: Node) -> bool:
+    if node.base[:2] != ("NAME", "E") or bracket.kind != "bracket" or "E" in reader:
+        return False
+    return bracket.text != "()" or "|" in bracket.parts[0].separators or bool(letters_in(bracket) & set("GRSX"))
+
+
+def expectation(reader: Reader, sign: Node, bracket: Node, bound: Bindings) -> sp.Expr:
+    inside = bracket.parts[0]
+    if inside.separators[:1] not in ([], ["|"]):
+        raise Unreadable(f"unexpected {inside.separators[0]!r}", inside.parts[1].at)
+    body, given = inside.entries[0], inside._replace(parts=inside.parts[2:]) if inside.separators else None
+    label = "".join(script.spelled() for script in sign.scripts)
+    if (model := reader.scope.model) and given and label in ("", "_π", "^π"):
+        reader.facts.marks["model"] = None
+        return model.under(reader).expectation(body, given, reader, bound)
+    indices: list[sp.Expr] = []
+    condition = f" | {lookup.with_slots(reader, given, bound, indices)}" if given else ""
+    indices += [value for name, value in bound.items() if isinstance(value, sp.Expr) and name in letters_in(sign)]
+    template = f"E{label}[{SLOT}{condition}]" + SLOT * (len(indices) - condition.count(SLOT))
+
+    def is_random(part: sp.Expr) -> bool:
+        fixed = (x.is_Symbol and (x.name in GREEK or x.name in "cnk" or x.name in reader) for x in leaves_of(part))
+        return not all(fixed)
+
+    return _linear(
+        reader.number(body, bound), is_random, lambda part: Entry(template, part, *indices) if part != 1 else part
+    )
+
+
+def _linear(value: sp.Expr, varies: Callable[[sp.Expr], bool], closed: Callable[[sp.Expr], sp.Expr]) -> sp.Expr:
+    """`closed` applied to each product of the parts that vary, with all that does not vary left outside."""
+    if value.has(sp.oo, -sp.oo, sp.zoo, sp.nan):
+        raise Undecided("a term is infinite")
+    field = Field([value])
+    element, moving = field.element(value), [varies(variable) for variable in field.variables]
+    if not isinstance(element, RationalFunction):
+        return field.expression(element) * closed(sp.S.One)
+    if any(degree and moves for degree, moves in zip(element.denominator.degrees(), moving, strict=True)):
+        return closed(field.expression(element))
+    groups: dict[tuple[int, ...], dict[tuple[int, ...], int]] = defaultdict(dict)
+    for exponents, coefficient in element.numerator.terms():
+        inside = tuple(int(n) * moves for n, moves in zip(exponents, moving, strict=True))
+        groups[inside][tuple(n - m for n, m in zip(exponents, inside, strict=True))] = coefficient
+    ring = element.numerator.context()
+    return sp.Add(
+        *(
+            field.expression(quotient(ring.from_dict(terms), element.denominator))
+            * closed(sp.Mul(*map(pow, field.variables, inside)))
+            for inside, terms in groups.items()
+        )
+    )

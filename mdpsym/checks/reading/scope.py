@@ -1,0 +1,120 @@
+"""What a text has said so far about its names, and what reading a formula turns up besides its value."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, replace
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import sympy as sp
+
+from mdpsym.algebra.domain import Interval
+from mdpsym.algebra.notation.syntax import Node
+from mdpsym.algebra.relations import Ranges
+from mdpsym.algebra.stand_ins import key_of
+from mdpsym.algebra.symbols import name_of
+from mdpsym.algebra.unknowns import Entry, is_counting
+
+if TYPE_CHECKING:
+    from mdpsym.checks.reading.model_terms import ModelTerms
+
+Bindings = Mapping[str, Any]  # the values of bound variables, by their spelling
+
+
+@dataclass
+class Facts:
+    """Dictionaries serve as sets that keep their order."""
+
+    whole: dict[str, None] = field(default_factory=dict)  # the names of positive integers
+    counts: dict[sp.Expr, None] = field(default_factory=dict)  # of terms in sums, taken not to be negative
+    patterns: dict[tuple[Any, ...], None] = field(default_factory=dict)  # lines that say how ⋯ was read
+    doubts: dict[str, None] = field(default_factory=dict)  # why a failure may be the reading's fault
+    free: dict[str, None] = field(default_factory=dict)  # the templates of names that have no value
+    used: dict[str, None] = field(default_factory=dict)  # the templates of those that were defined
+    marks: dict[str, None] = field(default_factory=dict)  # "model", "return", "sum", "digits left out", "cut exponent"
+
+    def include(self, other: Facts) -> Facts:
+        for each in fields(self):
+            getattr(self, each.name).update(getattr(other, each.name))
+        return self
+
+
+def template_of(leaf: sp.Expr) -> str:
+    return leaf.template if isinstance(leaf, Entry) else name_of(leaf)
+
+
+class Definition(NamedTuple):
+    """`name` stands for a formula, read afresh at each use, or for a value. With neither, it could not be read."""
+
+    name: sp.Expr
+    formula: Node | None = None
+    value: sp.Expr | None = None
+    parameters: frozenset[str] = frozenset()  # the symbols in its indices that the formula depends on
+    rewards: bool = False  # whether the formula has a sequence
+    display: int = 0
+    at: int = 0
+    doubt: str | None = None
+
+    def bindings(self, leaf: sp.Expr) -> dict[sp.Symbol, sp.Expr] | None:
+        """The values of the indices that make it this name."""
+        bound: dict[sp.Symbol, sp.Expr] = {}
+        for pattern, index in zip(self.name.args[1:], leaf.args[1:], strict=True):
+            variables = [s for s in pattern.free_symbols if is_counting(s) or s.name in self.parameters]
+            new = [s for s in variables if s not in bound]
+            if isinstance(pattern, Entry) and isinstance(index, Entry) and pattern.template == index.template:
+                inner = self._replace(name=pattern).bindings(index)
+                if inner is None or any(bound.setdefault(s, x) != x for s, x in inner.items()):
+                    return None
+            elif len(new) == 1 and not (pattern - new[0]).has(new[0]):
+                bound[new[0]] = index - (pattern - new[0]).xreplace(bound)
+            elif pattern.xreplace(bound) != index:
+                return None
+        return bound
+
+
+@dataclass
+class Scope:
+    model: ModelTerms | None = None
+    known: dict[str, sp.Expr] = field(default_factory=dict)  # the user's symbols, and given values, by `key_of`
+    domain: dict[str, Interval] = field(default_factory=dict)
+    ends: dict[str, tuple[sp.Expr, ...]] = field(default_factory=dict)  # of a range, that the text includes in it
+    positive: tuple[sp.Expr, ...] = ()
+    definitions: dict[str, dict[sp.Expr, Definition]] = field(default_factory=dict)  # by template, then name
+    functions: frozenset[str] = frozenset()
+    values: dict[Any, tuple[Any, Facts]] = field(default_factory=dict)  # of defined names, as far as worked out
+    met: set[str] = field(default_factory=set)  # every template that was looked up
+
+    def copy(self) -> Scope:
+        definitions = {template: dict(named) for template, named in self.definitions.items()}
+        return replace(self, domain=dict(self.domain), ends=dict(self.ends), definitions=definitions, values={})
+
+    def ranges(self, facts: Facts) -> Ranges:
+        return Ranges(self.domain, self.known, frozenset(facts.whole), self.positive, tuple(facts.counts))
+
+    def is_fixed(self, name: str) -> bool:
+        """Whether the caller or the model gave it a value."""
+        value = self.known.get(key_of(name))
+        return value is not None and not (value.is_Symbol and key_of(value.name) == key_of(name))
+
+    def define(self, definition: Definition) -> None:
+        template = template_of(definition.name)
+        self.forget(definition.name)
+        self.definitions.setdefault(template, {})[definition.name] = definition
+
+    def forget(self, name: sp.Expr) -> None:
+        template = template_of(name)
+        self.definitions.get(template, {}).pop(name, None)
+        if template in self.met and (not isinstance(name, Entry) or self._may_rest_on(template, name)):
+            self.values.clear()
+
+    def _may_rest_on(self, template: str, name: sp.Expr) -> bool:
+        is_general = bool(name.free_symbols)
+        return is_general or name in self.values or any(template in facts.free for _, facts in self.values.values())
+
+    def definition_of(self, leaf: sp.Expr) -> tuple[Definition, dict[sp.Symbol, sp.Expr]] | None:
+        """The one for just this name, or else the latest that covers it."""
+        named = self.definitions.get(template_of(leaf), {})
+        if leaf in named:
+            return named[leaf], {}
+        general = (definition for name, definition in reversed(named.items()) if name.args and name.free_symbols)
+        return next(((each, bound) for each in general if (bound := each.bindings(leaf)) is not None), None)

@@ -1,0 +1,127 @@
+"""What a text lays down without claiming it: definitions, and the ranges of its symbols."""
+
+import re
+from typing import Any, NamedTuple
+
+import sympy as sp
+
+from mdpsym.algebra.domain import REALS, UNIT, Interval
+from mdpsym.algebra.notation.chains import Chain
+from mdpsym.algebra.notation.syntax import Node, tree_of
+from mdpsym.algebra.unknowns import SLOT, leaves_of
+from mdpsym.checks.reading import lookup
+from mdpsym.checks.reading.model_terms import Unavailable, Unbound
+from mdpsym.checks.reading.names import indexed_letters, is_letter, letters_in, whole_name
+from mdpsym.checks.reading.reader import Reader
+from mdpsym.checks.reading.scope import Definition, Facts, Scope, template_of
+from mdpsym.errors import MDPError, TooLarge
+
+
+class Range(NamedTuple):
+    name: str
+    interval: Interval
+    ends: tuple[sp.Expr, ...]  # those that it includes
+
+    def lay_down(self, scope: Scope) -> None:
+        scope.domain[self.name] = self.interval.meet(UNIT) if self.name == "gamma" else self.interval
+        scope.ends[self.name] = () if self.name == "gamma" else self.ends
+        scope.values.clear()
+
+
+def name_opening(side: Node, other: Node | None, scope: Scope) -> sp.Expr | None:
+    """The name that the side consists of, if the text may define it."""
+    reader = Reader(scope)
+    name = whole_name(side, reader, scope.functions)
+    if not name and len(side.factors) == 2 and other and side.factors[0].base.text not in letters_in(other):
+        # In f(x) = x², f cannot be a factor.
+        function = whole_name(side, reader, {side.factors[0].base.text + "'" * i for i in range(3)})
+        name = function if function and function.argument and is_letter(function.argument) else None
+        name = None if name and name.stem in reader else name
+    if not name or (scope.model and scope.model.has(name, reader)) or scope.is_fixed(name.spelled()):
+        return None
+    try:
+        return lookup.leaf_of(reader, name, {})
+    except TooLarge:
+        raise
+    except (MDPError, Unbound, Unavailable):
+        return None
+
+
+def is_new(name: sp.Expr, scope: Scope) -> bool:
+    found = scope.definition_of(name)
+    return not found or any(x != symbol and symbol.name not in found[0].parameters for symbol, x in found[1].items())
+
+
+def is_recursion(name: sp.Expr, facts: Facts) -> bool:
+    """Whether a formula with these facts has the name under some index, and no value for it."""
+    family = _family(template_of(name))
+    return family in map(_family, facts.free) or (family == "G" and "return" in facts.marks)
+
+
+def _family(template: str) -> str:
+    return re.sub(rf"[_^]\{{[^{{}}]*{SLOT}[^{{}}]*\}}|\(.*", "", template)
+
+
+def define(name: sp.Expr, formula: Node | None, scope: Scope, **more: Any) -> None:
+    spelled = (
+        {part.text if part.kind == "NAME" else part.spelled() for part in formula.walk() if is_letter(part)}
+        if formula
+        else set()
+    )
+    parameters = frozenset(symbol.name for symbol in name.free_symbols if name.args) & spelled
+    scope.define(Definition(name, formula, None, parameters, bool(formula and indexed_letters(formula)), **more))
+    if "(" in (template := template_of(name)) and parameters:
+        scope.functions |= {re.split(r"[_^(]", template)[0]}
+
+
+def range_in(sides: list[Node], relations: list[str], scope: Scope) -> Range | None:
+    """From 0 < p ≤ 1, r > 0, |x| < 1 or λ ∈ [0, 1)."""
+    if relations == ["∈"] and sides[1].kind == "bracket" and sides[1].parts[0].separators == [","]:
+        low, high = sides[1].parts[0].entries
+        relations = [{"(": "<", ")": "<", "[": "≤", "]": "≤"}.get(end, "") for end in sides[1].text]
+        sides = [low, sides[0], high]
+    if relations[:1] in (["<"], ["≤"]) and len(sides) == 2 and sides[0].kind == "bracket" and sides[0].text == "||":
+        sides, relations = [Node("negative", "", sides[1].at, (sides[1],)), sides[0].parts[0], sides[1]], relations * 2
+    if set(relations) <= {">", "≥"}:
+        sides, relations = sides[::-1], [{">": "<", "≥": "≤"}[sign] for sign in reversed(relations)]
+    places = [i for i, side in enumerate(sides) if any(part.kind in ("NAME", "TEXT") for part in side.walk())]
+    if not relations or not set(relations) <= {"<", "≤"} or len(places) != 1 or not len(sides) - 2 <= places[0] <= 1:
+        return None
+    (i,) = places
+    name = name_opening(sides[i], None, scope) if is_letter(sides[i]) else None
+    if name is None or scope.definition_of(name):
+        return None
+    try:
+        low = Reader(scope).number(sides[0], {}) if i else REALS.lower
+        high = Reader(scope).number(sides[-1], {}) if i < len(relations) else REALS.upper
+    except MDPError:
+        return None
+    if not (low.is_extended_real and high.is_extended_real and low < high):
+        return None
+    closed = [end for end, sign in ((low, relations[0]), (high, relations[-1])) if sign == "≤" and end.is_finite]
+    is_general = name.args and name.free_symbols  # R_t ≥ 0 is about every reward
+    interval = Interval(low, high)
+    if str(name) == "gamma" and interval.meet(UNIT).is_empty:
+        return None
+    return Range(str(name).partition("_")[0] if is_general else str(name), interval, tuple(closed))
+
+
+def stipulate(chain: Chain, scope: Scope) -> str | None:
+    """Lay down a value such as γ = 0.9, or a range, and return its name. None if the chain is neither."""
+    try:
+        sides = [tree_of(side, 0) for side in chain.sides]
+        relations = [relation.text for relation in chain.relations]
+        if found := range_in(sides, relations, scope):
+            found.lay_down(scope)
+            return found.name
+        name = name_opening(sides[0], None, scope) if relations[:1] in (["="], [":="]) else None
+        if name is None or (name.args and name.free_symbols):
+            return None
+        reader = Reader(scope)
+        value = reader.number(sides[1], {})
+    except (MDPError, Unbound, Unavailable):
+        return None
+    if is_recursion(name, reader.facts) or name in leaves_of(value) or reader.facts.doubts:
+        return None
+    scope.define(Definition(name, value=value))
+    return template_of(name)

@@ -1,0 +1,187 @@
+"""A claimed table, in any of its forms, lined up with the entries of the true one."""
+
+import re
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from mdpsym.algebra.expressions import to_expression
+from mdpsym.algebra.notation.layout import top_level
+from mdpsym.algebra.notation.lexer import is_plain, tokens_of
+from mdpsym.algebra.notation.syntax import Unreadable, tree_of
+from mdpsym.checks.bellman_backups import backup_of
+from mdpsym.checks.reading.labels import WrittenLabels
+from mdpsym.checks.single_claims import Truth
+from mdpsym.errors import InvalidInput, NoSuchEntry, located, quoted
+from mdpsym.model.containers import items_of
+from mdpsym.model.labels import Labels
+from mdpsym.solvers.results import ActionValues, StateValues
+from mdpsym.solvers.values import Values
+
+Claims = dict[Hashable, list[Any]]  # an entry may be given in several forms, such as a fraction and its decimal
+
+_FRAME = re.compile(r"\\begin\{(array|tabular|longtable)\}\{[^{}]*\}|\\(begin|end)\{[a-z]+\*?\}|\\(hline|[a-z]+rule)\b")
+_ENTRY = re.compile(
+    r"(?s)\$?\s*[vVqQ][^(=&]*(?:\\left)?\((?P<labels>.*?)(?:\\right)?\)\s*&?\s*(?:=|≈|\\approx)(?P<value>.*?)\$?"
+)
+_SHARP = 2e-9  # of the largest value: the default tolerance, with room for the rounding of q
+_largest: WeakKeyDictionary[Values, float] = WeakKeyDictionary()
+
+
+def truth_at(table: Mapping[Any, Any], key: Any) -> Truth:
+    with located(f"the truth for {quoted(key)}"):
+        value = to_expression(given := table[key], infinite=True)
+    if not isinstance(table, StateValues | ActionValues):
+        return Truth(value, given)
+    core, error = table.core, table.error_bound
+    if error and table.solved not in _largest:
+        sizes = np.abs(table.solved.state_floats())
+        _largest[table.solved] = sizes[np.isfinite(sizes)].max(initial=1)
+    position = core.pair(*key) if isinstance(table, ActionValues) else core.states.position(key)
+    is_sharp = not error or error <= _SHARP * _largest[table.solved]
+    return Truth(value, given, error, is_sharp, partial(backup_of, table, position, value))
+
+
+def claims_about(table: Mapping[Any, Any], claim: Any) -> tuple[Claims, list[str]]:
+    """By the table's own keys; and the definitions, such as that of a shared denominator, that the text begins with."""
+    keys, claims, definitions = _Keys(table), Claims(), list[str]()
+    if isinstance(claim, str):
+        entries = _in_text(claim, keys, definitions)
+    elif hasattr(claim, "items"):
+        entries = _in_mapping(claim, keys)
+    elif isinstance(claim, Sequence | np.ndarray) and getattr(claim, "ndim", 1):
+        entries = _in_array(claim, keys)
+    else:
+        raise InvalidInput(
+            f"the truth is a table, so the claim must be a mapping, an array or text, not {quoted(claim)}"
+        )
+    for key, forms in entries:
+        if claims.setdefault(key, forms) is not forms:
+            raise InvalidInput(f"the claim gives {quoted(key)} twice")
+    return claims, definitions
+
+
+class _Keys:
+    def __init__(self, table: Mapping[Any, Any]) -> None:
+        self.table, self.has_pairs = table, isinstance(table, ActionValues)
+        core = table.core if isinstance(table, StateValues | ActionValues) else None
+        self.axes = [core.states, core.actions][: 1 + self.has_pairs] if core else [Labels("entry", tuple(table))]
+        self._written: dict[int, WrittenLabels] = {}
+
+    def find(self, axis: int, label: Any) -> int | None:
+        if (position := self.axes[axis].find(label)) is not None or not isinstance(label, str):
+            return position
+        if axis not in self._written:
+            self._written[axis] = WrittenLabels(self.axes[axis])
+        found = self._written[axis].find(_spelled(label))
+        return min(found) if len(found) == 1 else None
+
+    def key(self, *labels: Any) -> Hashable:
+        """Raises NoSuchEntry."""
+        if len(labels) != len(self.axes):
+            raise NoSuchEntry(f"an entry of q needs a state and an action, not {quoted(labels[0])}")
+        found = [self.find(axis, label) for axis, label in enumerate(labels)]
+        own = [
+            axis[axis.position(label) if i is None else i]
+            for axis, label, i in zip(self.axes, labels, found, strict=True)
+        ]
+        return tuple(own) if self.has_pairs else own[0]
+
+
+def _spelled(cell: str) -> str:
+    if is_plain(cell) and "{" not in cell:
+        return cell.strip()
+    try:
+        cell = f"({cell.strip().strip('$')})"
+        return tree_of([t for run in top_level(tokens_of(cell, 0, len(cell), {})) for t in run], 0).spelled()[1:-1]
+    except Unreadable:
+        return cell
+
+
+def _in_mapping(claim: Any, keys: _Keys) -> Iterator[tuple[Hashable, list[Any]]]:
+    if keys.has_pairs and hasattr(claim, "stack"):  # a DataFrame, with a row for each state
+        claim = claim.stack().dropna()
+    for label, entry in items_of(claim):
+        if keys.has_pairs and hasattr(entry, "items"):
+            yield from ((keys.key(label, action), [value]) for action, value in items_of(entry))
+        else:
+            yield keys.key(*label) if keys.has_pairs and isinstance(label, tuple) else keys.key(label), [entry]
+
+
+def _in_array(claim: Any, keys: _Keys) -> Iterator[tuple[Hashable, list[Any]]]:
+    """In the order of the states and actions. A grid of values is read row by row."""
+    shape, cells = tuple(map(len, keys.axes)), claim if isinstance(claim, np.ndarray) else np.array(claim, object)
+    if cells.shape != shape and (keys.has_pairs or cells.size != shape[0]):
+        raise InvalidInput(f"the claim has the shape {cells.shape}, and the table {shape}; or give a mapping")
+    for place, entry in np.ndenumerate(cells.reshape(shape)):
+        key = keys.key(*(axis[i] for axis, i in zip(keys.axes, place, strict=True)))
+        if entry is not None and key in keys.table:
+            yield key, [entry]
+
+
+def _in_text(text: str, keys: _Keys, definitions: list[str]) -> Iterator[tuple[Hashable, list[Any]]]:
+    """Rows of labels and then values, rows such as v(s1) = 7.3, or for q a row of actions above a row for each state."""
+    width, actions, has_begun = len(keys.axes), list[str](), False
+    for cells in _rows(text):
+        labels, values = cells[:width], [cell for cell in cells[width:] if cell]
+        if found := _ENTRY.fullmatch(" ".join(cells)):
+            labels = found["labels"].rsplit(",", width - 1)
+            yield keys.key(*labels), [form for form in re.split(r"=|≈|\\approx", found["value"].rstrip(" ,.;"))]
+        elif not has_begun and re.match(r"[A-Z](_\{?\d+\}?)? *=", row := " ".join(cells)):
+            definitions.append(row)
+            continue
+        elif (
+            keys.has_pairs
+            and not has_begun
+            and len(cells) > 1
+            and all(keys.find(1, x) is not None for x in cells[1:])
+            and keys.find(0, cells[0]) is None
+        ):
+            actions = cells[1:]
+            continue
+        elif actions:
+            pairs = zip(actions, cells[1:], strict=False)
+            yield from ((keys.key(cells[0], action), [cell]) for action, cell in pairs if cell.strip("-–— "))
+        elif not has_begun and (
+            not values
+            or re.match(r"\$?([vVqQ]\S*\(|(\\text\w*\{)?(value|decimal|exact))", values[0], re.I)
+            or (keys.find(0, cells[0]) is None and not re.search(r"\d|\\", values[0]))
+        ):
+            continue  # a caption or the headings
+        elif not values:
+            raise InvalidInput(
+                f"the row {quoted(' '.join(cells))} needs {'a state, an action' if keys.has_pairs else 'a label'} and a value"
+            )
+        else:
+            yield keys.key(*labels), values
+        has_begun = True
+
+
+def _rows(text: str) -> list[list[str]]:
+    """Of a LaTeX, Markdown or plain table. A row with no label carries on the one before."""
+    if "\\\\" in text or r"\begin" in text:
+        lines = re.split(r"\\\\(?:\[[-\d.]+[a-z]{2}\])?", _FRAME.sub("", text.strip().strip("$")))
+        cut = [re.split(r"(?<!\\)&", line) for line in lines]
+    else:
+        lines = [line.strip().strip("|") for line in text.splitlines() if line.strip(" \t|:-")]
+        cut = [
+            re.split(
+                r"\||\t|&| {2,}|: |;|,(?=\S)"
+                if re.search(r"[|\t&;]| {2,}|: |^[^()]*,\S", line)
+                else r" (?=\S+$)"
+                if not re.search("[=≈]", line)
+                else "$^",
+                line,
+            )
+            for line in lines
+        ]
+    rows: list[list[str]] = []
+    for cells in ([re.sub(r"\\rule(\[.*?\])?\{.*?\}\{.*?\}", "", cell).strip() for cell in line] for line in cut):
+        if rows and not cells[0] and len(cells) <= len(rows[-1]) and any(cells):
+            rows[-1][: len(cells)] = (f"{old} {new}".strip() for old, new in zip(rows[-1], cells, strict=False))
+        elif any(cells):
+            rows.append(cells)
+    return rows

@@ -1,0 +1,28 @@
+"""Checked derivations as JSON."""
+
+from typing import Any
+
+from mdpsym.checks.verdict import DerivationVerdict, Step, Verdict
+from mdpsym.render.json_views import data_of
+
+
+@data_of.register
+def _(step: Step, with_q: bool) -> dict[str, Any]:
+    own = {"line": step.line, "column": step.column, "status": step.status, "text": step.text}
+    return own | data_of.dispatch(Verdict)(step, with_q)
+
+
+@data_of.register
+def _(verdict: DerivationVerdict, with_q: bool) -> dict[str, Any]:
+    counts = verdict.counts
+    return {
+        "file": verdict.path,
+        "holds": verdict.holds,
+        "proved": counts["proved"],
+        "refuted": counts["wrong"],
+        "undecided": counts["undecided"],
+        "first_error": verdict.first_error,
+        "reason": verdict.reason,
+        "skipped": verdict.skipped,
+        "steps": [data_of(step, with_q) for step in verdict.steps],
+    }
