@@ -162,7 +162,7 @@ def test_taxi_counts_only_reachable_states():
     q[delivered] = [0, 0, 0, 0, 0, 1e3]
     result = ms.audit(taxi, q)
     assert (result.wrong_states, result.findings, result.max_error < 1e-8) == ((), (), True)
-    assert "0 of 400" in str(result)
+    assert "0 of the 400" in str(result)
 
 
 def test_state_values_networks_and_frames():

@@ -203,3 +203,8 @@ def test_policy_files(tmp_path, name, text):
     mdp = ms.from_gymnasium("FrozenLake-v1", 0.5, is_slippery=False)
     (tmp_path / name).write_text(text)
     assert ms.evaluate(mdp, ms.load_policy(tmp_path / name, mdp)).v[14] == sp.Rational(4, 7)  # v = 1/2 + v/8
+
+
+def test_settings_with_another_separator_than_the_table(tmp_path):
+    (tmp_path / "m.csv").write_text('# gamma,"1/2"\nstate;action;next_state;prob;reward\ns;go;s;1;1\n')
+    assert ms.evaluate(ms.load(tmp_path / "m.csv")).v["s"] == 2

@@ -102,6 +102,8 @@ WRITERS = {
     "long.csv": LONG.to_csv,
     "long bare.csv": lambda path: LONG.to_csv(path, index=False, header=False),
     "long named.csv": LONG.assign(action=LONG.action.map(NAMES.__getitem__), visits=3)[::-1].to_csv,
+    "long reordered.csv": lambda path: LONG.assign(remark="seen").iloc[:, ::-1].to_csv(path, index=False),
+    "fenced.csv": text(f"```csv\n{NAMED.to_csv()}```\n"),
     "long french.csv": lambda path: LONG.to_csv(path, index=False, header=["état", "coup", "valeur"]),
     "long cells.csv": lambda path: LONG.assign(state=LONG.state // 4, col=LONG.state % 4)
     .rename(columns={"state": "row"})[["row", "col", "action", "q"]]
@@ -198,6 +200,12 @@ def test_two_tables_are_named_and_can_be_averaged(tmp_path):
         ms.read_q_table(tmp_path / "q.npz", LAKE, key="Q3")
 
 
+def damaged_mat(path):
+    """With a type of number that does not exist, on which scipy's reader crashes."""
+    scipy.io.savemat(path, {"Q": Q})
+    path.write_bytes(path.read_bytes().replace(b"\x09\0\0\0\0\x02", b"\x09\x70\0\0\0\x02"))
+
+
 LFS = text("version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 900\n")
 REFUSED = {
     "lfs.pkl": (LFS, "Git LFS pointer"),
@@ -219,10 +227,13 @@ REFUSED = {
     "ragged.json": (as_json({"0": [0, 0, 0, 0], "1": [0, 0]}), "differ in length"),
     "word.csv": (text(NAMED.to_csv().replace(str(Q[2, 1]), "oops")), "line 4: 'oops' is not a number"),
     "gap.csv": (text(NAMED.to_csv().replace(str(Q[2, 1]), "")), "nan for state 2, action 1"),
+    "first row.csv": (text("state,action,q\n0,left,about 3\n1,left,0.5\n2,left,0.5\n"), "line 2"),
+    "policy.csv": (text("state,action\n0,1\n1,2\n"), "one column of values"),
     "pair.pkl": (pickled((Q, Q + 1)), "could each be the table"),
     "frame.pkl": (FRAME.to_pickle, "pandas.*to_csv"),
     "cut.pkl": (lambda path: path.write_bytes(pickle.dumps(Q)[:200]), "not a readable pickle"),
     "cut.npz": (text("PK"), "cannot be read as an .npz"),
+    "damaged.mat": (damaged_mat, "cannot be read as a MATLAB file"),
     "hdf5.mat": (text("MATLAB 7.3 MAT-file"), "-v7"),
 }
 

@@ -17,7 +17,7 @@ from mdpsym.io.notation import DECIMAL, read_decimal
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")
 _SEPARATORS = ",;\t| "
-_LOOK_AHEAD = 200  # rows in which the header must come
+LOOK_AHEAD = 200  # rows in which the header must come
 _MISSING = {"", "na", "n/a", "#n/a", "null", "none", "-", "--", "–", "—"}
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
 _DATE = re.compile(rf"(?i)\d{{1,4}}([-/.])\d\d?\1\d{{2,4}}|\d\d?[- ]{_MONTH}\b|{_MONTH}-\d\d")
@@ -66,7 +66,7 @@ def split_lines(text: str, fit: Callable[[list[list[str]]], float]) -> list[Line
     """By the separator under which the first rows `fit` best."""
 
     def first_rows(separator: str) -> list[list[str]]:
-        return [cells for _, cells in islice(_split(text, separator, strict=False), _LOOK_AHEAD)]
+        return [cells for _, cells in islice(_split(text, separator, strict=False), LOOK_AHEAD)]
 
     return list(_split(text, max(_SEPARATORS, key=lambda separator: fit(first_rows(separator))), strict=True))
 
@@ -128,7 +128,7 @@ def _split(text: str, separator: str, strict: bool) -> Iterator[Line]:
 
 def _best_worksheet(path: Path, is_header: Callable[[list[str]], bool]) -> list[Line]:
     sheets = worksheets(path)
-    headed = [name for name, lines in sheets.items() if any(is_header(cells) for _, cells in lines[:_LOOK_AHEAD])]
+    headed = [name for name, lines in sheets.items() if any(is_header(cells) for _, cells in lines[:LOOK_AHEAD])]
     names = headed or [name for name, lines in sheets.items() if lines]
     if len(names) > 1:
         raise InvalidInput(f"the sheets {listed(map(quoted, names))} could each be the table; keep only one")
@@ -141,7 +141,7 @@ def tabulated(lines: list[Line], is_header: Callable[[list[str]], bool], at_most
     def is_remark(cells: list[str]) -> bool:
         return sum(map(bool, cells)) <= at_most
 
-    at = next((i for i, (_, cells) in enumerate(lines[:_LOOK_AHEAD]) if is_header(cells)), None)
+    at = next((i for i, (_, cells) in enumerate(lines[:LOOK_AHEAD]) if is_header(cells)), None)
     header = None if at is None else lines[at][1]
     if at is None:
         at = next(

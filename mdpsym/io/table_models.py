@@ -1,5 +1,6 @@
 """Models as tables of transitions. Settings stand above the header, in rows such as `# gamma, 9/10`."""
 
+import csv
 import json
 import re
 from collections.abc import Iterator, Sequence
@@ -109,6 +110,8 @@ def _settings(rows: list[list[str]]) -> dict[str, Any]:
     settings: dict[str, Any] = {}
     for cells in rows:
         first, *rest = filter(None, cells)
+        if not rest and (other := re.fullmatch(r"#?\s*\w+\s*([,;\t]).+", first)):  # not the table's separator
+            first, *rest = filter(None, next(csv.reader([first], delimiter=other[1], skipinitialspace=True)))
         found = re.fullmatch(r"(#?)\s*(\w+)\s*(?:[:=]\s*(.*))?", first)
         key = {"γ": "gamma", "discount": "gamma"}.get(name := found[2].casefold() if found else "", name)
         typed = key in ("gamma", "terminal", "start", "minimize")

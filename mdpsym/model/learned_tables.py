@@ -53,8 +53,8 @@ class LearnedTable(Viewable, Mapping[Any, float]):
         if broken.any():
             first = int(broken.argmax())
             raise InvalidInput(
-                f"the table has {self.entries[first]} for {self.place(first)}, and {broken.sum():,} such entries in "
-                f"all; they were left empty, or the learner diverged"
+                f"the table has {self.entries[first]} for {self.place(first)} ({broken.sum():,} in all); "
+                f"a cell was left empty, or the learner diverged"
             )
 
     def to_numpy(self) -> Array:

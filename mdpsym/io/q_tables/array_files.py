@@ -2,7 +2,8 @@
 
 import io
 import math
-import warnings
+import subprocess
+import sys
 import zipfile
 from typing import Any
 
@@ -10,7 +11,9 @@ import numpy as np
 
 from mdpsym.errors import InvalidInput
 from mdpsym.io.disk import read_as, require_archive_fits
+from mdpsym.io.q_tables import mat_process
 from mdpsym.io.q_tables.pickles import require_array_fits, unpickled
+from mdpsym.size_limits import limit
 
 
 def from_npy(content: bytes) -> Any:
@@ -34,15 +37,15 @@ def from_npz(content: bytes) -> dict[str, Any]:
 
 
 def from_mat(content: bytes) -> dict[str, Any]:
-    from scipy.io import loadmat, whosmat
-
     if content.startswith(b"MATLAB 7.3"):
         raise InvalidInput("it is a MATLAB 7.3 file; save it again with save(..., '-v7')")
     if content.startswith(b"# Created by Octave"):
         raise InvalidInput("it is in Octave's text format; save it again with save -v7")
-    stream: Any = io.BytesIO(content)
-    with read_as("a MATLAB file"), warnings.catch_warnings(action="error"):
-        for _, shape, _ in whosmat(stream):
-            require_array_fits(shape, 8)
-        variables = loadmat(stream, simplify_cells=True)
-    return {name: value for name, value in variables.items() if not name.startswith("__")}
+    command = [sys.executable, "-P", mat_process.__file__, str(limit("unpacked_bytes") / 8)]
+    child = subprocess.run(command, input=content, capture_output=True, check=False)
+    with read_as("a MATLAB file"):
+        if child.returncode:
+            raise ValueError(child.stderr.decode(errors="replace").strip().rpartition("\n")[2] or "it is damaged")
+    variables, declared = unpickled(child.stdout)
+    require_array_fits([declared], 8)
+    return variables

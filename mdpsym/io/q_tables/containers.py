@@ -9,9 +9,10 @@ import numpy as np
 
 from mdpsym.errors import InvalidInput, MDPError, NoSuchEntry, TooLarge, listed, located, quoted, suggestion
 from mdpsym.io.q_tables import matching
+from mdpsym.io.q_tables.columns import from_sheet
 from mdpsym.io.q_tables.layouts import from_array, from_function, from_mapping
+from mdpsym.io.q_tables.lines import Worksheet, from_lines, from_text
 from mdpsym.io.q_tables.settings import stated_in
-from mdpsym.io.q_tables.text_tables import Worksheet, from_lines, from_sheet, from_text
 from mdpsym.io.sheets import Sheet
 from mdpsym.model.core import Core
 from mdpsym.model.learned_tables import LearnedTable

@@ -29,7 +29,7 @@ def floats_of(given: Any) -> Array:
         raise InvalidInput("its rows differ in length; give each state one value for each action") from None
     if array.dtype.kind in "iuf":
         with np.errstate(over="ignore", invalid="ignore"):
-            return array.astype(float)
+            return array.astype(float) + 0  # which also quiets a signalling NaN
     return np.array([_float(x) for x in array.ravel().tolist()], float).reshape(array.shape)
 
 

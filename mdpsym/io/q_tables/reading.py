@@ -13,8 +13,8 @@ from mdpsym.io.disk import at_file, read_bytes, read_text
 from mdpsym.io.notation import parse_json
 from mdpsym.io.q_tables.array_files import from_mat, from_npy, from_npz
 from mdpsym.io.q_tables.containers import table_in
+from mdpsym.io.q_tables.lines import Worksheet, from_text
 from mdpsym.io.q_tables.pickles import unpickled
-from mdpsym.io.q_tables.text_tables import Worksheet, from_text
 from mdpsym.model.core import Core
 from mdpsym.model.learned_tables import LearnedTable
 from mdpsym.model.mdp import MDP, core_of
