@@ -117,6 +117,14 @@ def test_a_grid_has_an_arrow_for_every_tied_action():
     ]
 
 
+def test_a_very_large_grid_is_drawn_in_squares():
+    solution = ms.solve(ms.gridworld(["." * 129 + "T"] + ["." * 130] * 89, 0.99), exact=False)
+    squares = [box for box in shapes(solution, Box) if box.fill and box.stroke]
+    darkest = min(squares, key=lambda box: box.fill)
+    assert len(squares) == 44 * 30
+    assert abs(darkest.at - 10) < 0.5  # the top right corner
+
+
 def test_undiscounted_ties_that_may_circle_are_grey():
     solution = ms.solve(ms.gridworld("..T", 1, boundary=0, episodic=True))
     black = [s for s in shapes(solution, Stroke) if s.weight > 0.5]

@@ -28,6 +28,7 @@ from mdpsym.render.written import between
 _MOST_ROWS = 120  # of one table, unless the report is to be full
 _MOST_DRAWN_STATES = 900
 _MOST_WIDE_ACTIONS = 6
+_MAP_SAMPLES = 41
 
 
 def report(
@@ -96,7 +97,9 @@ def _contents(mdp: MDP, policy: Policy | None, worked: WorkedSolution, brief: bo
 def _answer(mdp: MDP, policy: Policy | None, result: Any) -> Scene | None:
     core = core_of(mdp)
     if result is None:
-        return scene_of(picture_of(mdp, "policy-map", {})) if len(core.value_symbols) == 2 else None
+        return (
+            scene_of(picture_of(mdp, "policy-map", {"samples": _MAP_SAMPLES})) if len(core.value_symbols) == 2 else None
+        )
     kind = next(iter(kinds_of(result)))
     if kind == "graph" and not is_readable(core, policy.pairs if policy else np.arange(len(core.pair_action))):
         return None

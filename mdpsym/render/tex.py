@@ -94,7 +94,7 @@ def _entry(value: Any) -> Cell:
         return listing((str(key), _entry(item)) for key, item in value.items())
     if isinstance(value, list | tuple):
         return sp.Tuple(*map(as_formula, map(_entry, value)))
-    return Names((value,)) if isinstance(value, str) else _number(value)
+    return Names((str(value),)) if isinstance(value, str | bool | None) else _number(value)
 
 
 def _number(value: Any) -> Cell:

@@ -1,7 +1,9 @@
 """A grid world, with a value and arrows in each cell."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 
@@ -25,13 +27,14 @@ from mdpsym.render.pictures.shapes import (
     shade,
     short_name,
 )
-from mdpsym.render.tables import Cell, Decimal, Line, counted
-from mdpsym.size_limits import require_within
+from mdpsym.render.tables import Cell, Decimal, Line
 
 _CELL = 1.2
 _WIDEST_CELL = 3.2
 _MOST_WITH_TEXT = 20  # cells along a side
 _MOST_WITH_ARROWS = 50
+_MOST_SQUARES = 64
+_WIDTH_FROM_AFAR = 10
 _DARKEST = 0.6  # so that black stays readable
 _WALL, _HAZARDS, _PLAIN = "4A4A4A", "XHC", ".F"
 _KEY_STEPS = 24
@@ -53,7 +56,8 @@ class GridContent:
 
 def grid_scene(core: Core, content: GridContent) -> Scene:
     rows, side = map_of(core), max(len(map_of(core)), len(map_of(core)[0]))
-    require_within("shapes", len(rows) * len(rows[0]), f"a grid of {counted(len(rows) * len(rows[0]), 'cell')}")
+    if side > _MOST_WITH_ARROWS:
+        return _from_afar(core, content)
     has_text = side <= _MOST_WITH_TEXT
     texts = [content.text(s) if content.text and has_text else None for s in range(len(core.states))]
     extents = [extent_of((text,), 9) for text in texts if text is not None]
@@ -63,14 +67,16 @@ def grid_scene(core: Core, content: GridContent) -> Scene:
     width = max([_CELL, *(extent.real + 0.25 for extent in extents)]) if has_text else 0.6
     height = max(_CELL + 0.3 * any(extent.imag > 0.4 for extent in extents), min(width, 1.5)) if has_text else 0.6
     strengths, scale = _strengths(content, len(core.states))
-    actions = content.actions if side <= _MOST_WITH_ARROWS else None
 
     def cell(i: int, j: int, fill: str) -> Box:
-        return Box(complex(j * width, -i * height), width, height, fill, GREY if actions or has_text else None, 0.4)
+        return Box(complex(j * width, -i * height), width, height, fill, GREY, 0.4)
 
     shapes: list[Shape] = [cell(i, j, _WALL) for i, row in enumerate(rows) for j, c in enumerate(row) if c == WALL]
     for state, (i, j, letter) in enumerate(cells_of(core)):
-        box, chosen = cell(i, j, shade(content.colour, strengths[state])), actions(state) if actions else []
+        box, chosen = (
+            cell(i, j, shade(content.colour, strengths[state])),
+            content.actions(state) if content.actions else [],
+        )
         is_crossed = content.crossed is not None and bool(content.crossed[state])
         shapes += [box, *_marks(box, letter if has_text else ".", bool(core.is_terminal[state]), is_crossed)]
         is_shared = texts[state] is not None and len(chosen) > 0
@@ -88,6 +94,25 @@ def grid_scene(core: Core, content: GridContent) -> Scene:
     return Scene([*shapes, frame, *key]).captioned(
         *content.notes, *[("the values are too long to write in",)] * too_wide
     )
+
+
+def _from_afar(core: Core, content: GridContent) -> Scene:
+    """Only the shades, with several cells to a square if there are very many."""
+    is_open = np.array([list(row) for row in map_of(core)]) != WALL
+    strengths, scale = _strengths(content, len(core.states))
+    cells, step = np.zeros(is_open.shape), math.ceil(max(is_open.shape) / _MOST_SQUARES)
+    cells[is_open] = strengths
+    unit, shapes = _WIDTH_FROM_AFAR / max(is_open.shape), list[Shape]()
+    for i, j in product(*(range(0, size, step) for size in is_open.shape)):
+        inside, levels = is_open[i : i + step, j : j + step], cells[i : i + step, j : j + step]
+        fill = shade(content.colour, levels.max()) if inside.mean() >= 0.5 else _WALL
+        height, width = inside.shape
+        shapes.append(Box(unit * complex(j + width / 2, -i - height / 2), unit * width, unit * height, fill, fill, 0.2))
+    height, width = unit * np.array(is_open.shape)
+    frame = Box(complex(width, -height) / 2, width, height, weight=0.9)
+    key = _colour_key(frame, content.colour, *scale) if scale else []
+    coarse = [(f"each square has the largest of {step} × {step} cells",)] * (step > 1 and scale is not None)
+    return Scene([*shapes, frame, *key]).captioned(*content.notes[:1], *coarse)
 
 
 def numbers_of(levels: Array) -> Callable[[int], Cell]:

@@ -23,8 +23,8 @@ _MEASURES = {"regret": "regret of the greedy policy", "max_error": "largest erro
 def audit_grid(audit: Audit) -> Scene:
     errors, greedy = audit.state_errors, audit.greedy_positions
     notes = [
-        ("largest error in each state, and the greedy action",),
-        *[("cross: a wrong action",)] * int(audit.is_wrong.any()),
+        ("largest error in each state",),
+        ("arrow: the greedy action" + "; cross: it is wrong" * bool(audit.is_wrong.any()),),
     ]
     number = numbers_of(errors)
 

@@ -17,7 +17,7 @@ from mdpsym.render.tex_formulas import cell_tex
 from mdpsym.render.tex_widths import width_of
 
 CM_PER_POINT = 2.54 / 72
-INK, GREY, FAINT, WHITE = "1A1A1A", "707070", "C8C8C8", "FFFFFF"
+INK, GREY, WHITE = "1A1A1A", "707070", "FFFFFF"
 # Okabe and Ito's colours, which colour-blind readers can tell apart. Dashes and letters do the same in grey.
 COLOURS = BLUE, VERMILLION, *_ = "0072B2", "D55E00", "009E73", "000000", "CC79A7", "E69F00"
 DASHES = (), (5, 2), (1, 1.6), (6, 2, 1, 2), (9, 3), (3, 1.5, 1, 1.5, 1, 1.5)  # on and off, in points
