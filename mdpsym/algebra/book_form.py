@@ -1,5 +1,7 @@
 """Polynomials to sympy, quickly, and in the form a book would print: gamma**3/(1 - gamma)."""
 
+import math
+from bisect import insort
 from functools import cmp_to_key
 from itertools import combinations
 from typing import Any
@@ -8,7 +10,7 @@ import sympy as sp
 from flint import fmpz_mpoly
 
 from mdpsym.algebra.expressions import rational
-from mdpsym.algebra.rational_function import irreducible_factors
+from mdpsym.algebra.rational_function import from_univariate, irreducible_factors, univariate
 
 FEW_TERMS = 24
 _FACTORING_DEGREE = 64  # beyond it, FLINT's complete factoring can take longer than the solve did
@@ -30,7 +32,7 @@ class BookWriter:
 
     def quotient(self, top: fmpz_mpoly, bottom: fmpz_mpoly) -> sp.Expr:
         if bottom.is_constant() and not (self._only_symbols and len(top) <= FEW_TERMS):
-            return self._sum(top) / int(bottom.leading_coefficient())
+            return self.sum(top, int(bottom.leading_coefficient()))
         top_content, factors = _factored(top)
         bottom_content, below = self._denominator(bottom)
         content = rational(abs(top_content), abs(bottom_content))
@@ -48,13 +50,13 @@ class BookWriter:
         for known, content, powers in alike:
             if known == bottom:
                 return content, powers
-        content, factors = _factored(bottom)
+        content, factors = _factored(bottom, finds_powers=True)
         powers = [self._raised(factor, -power) for factor, power in factors]
         alike[:] = [(bottom, content, powers), *alike[:7]]
         return content, powers
 
     def _raised(self, factor: fmpz_mpoly, power: int) -> sp.Expr:
-        base = self._sum(factor)
+        base = self.sum(factor)
         if power == 1 or not (base.is_Add and self._only_symbols):
             return base if power == 1 else base**power
         # sympy's own constructor would hash every term, and ask of each whether it is infinite.
@@ -62,25 +64,27 @@ class BookWriter:
         raised.is_commutative = True
         return raised
 
-    def _sum(self, polynomial: fmpz_mpoly) -> sp.Expr:
-        """What `Add(*terms)` gives, built directly in sympy's canonical order: some 30 times faster."""
+    def sum(self, polynomial: fmpz_mpoly, divisor: int = 1) -> sp.Expr:
+        """What `Add(*terms)/divisor` gives, built directly in sympy's canonical order: some 30 times faster."""
         terms = zip(map(int, polynomial.coeffs()), map(self._monomial, polynomial.monoms()), strict=True)
-        if not self._only_symbols or len(polynomial) == 1:
-            return sp.Add(*(sp.Mul(coefficient, *factors) for coefficient, (factors, _) in terms))
+        if not self._only_symbols:
+            return sp.Add(*(sp.Mul(coefficient, *factors) for coefficient, (factors, _) in terms)) / divisor
         constant, special, ordinary = [], [], []
-        for coefficient, (factors, order) in terms:
+        for top, (factors, order) in terms:
+            bottom = divisor
+            if divisor > 1:
+                shared = math.gcd(top, divisor)
+                top, bottom = top // shared, divisor // shared
             if not factors:
-                constant.append(sp.Integer(coefficient))
-            elif coefficient == 1:
-                special.append(sp.Mul._from_args(factors, True))
-            elif coefficient == -1:
-                special.append(sp.Mul._from_args((sp.S.NegativeOne, *factors), True))
+                constant.append(rational(top, bottom))
+            elif -1 <= top <= 1 and bottom <= 2:  # sympy has classes of their own for 1, -1 and 1/2
+                special.append(factors if top == bottom else (sp.Rational(top, bottom), *factors))
             else:
-                ordinary.append((len(factors), coefficient, order, factors))
+                ordinary.append((len(factors), bottom > 1, top, bottom, order, factors))
         ordinary.sort()
-        built = [_product(coefficient, factors) for _, coefficient, _, factors in ordinary]
-        if special:
-            built = sorted(built + special, key=_sympy_order)
+        built = [_product(top, bottom, factors) for _, _, top, bottom, _, factors in ordinary]
+        for factors in special:
+            insort(built, sp.Mul._from_args(factors, True), key=_sympy_order)
         return sp.Add._from_args(constant + built, True)
 
     def _monomial(self, exponents: tuple[int, ...]) -> tuple[tuple[sp.Expr, ...], tuple[Any, ...]]:
@@ -101,15 +105,25 @@ def _argsort(variables: tuple[sp.Expr, ...]) -> list[int]:
     return sorted(range(len(variables)), key=lambda i: _sympy_order(variables[i]))
 
 
-def _product(coefficient: int, factors: tuple[sp.Expr, ...]) -> sp.Expr:
-    number = sp.Expr.__new__(sp.Integer)
-    number.p = coefficient
+def times(coefficient: sp.Expr, factor: sp.Expr) -> sp.Expr:
+    """`coefficient * factor`, but far quicker for a rational and a symbol."""
+    if coefficient.is_Rational and factor.is_Symbol and coefficient.p not in (0, coefficient.q):
+        return sp.Mul._from_args((coefficient, factor), True)
+    return coefficient * factor
+
+
+def _product(top: int, bottom: int, factors: tuple[sp.Expr, ...]) -> sp.Expr:
+    if bottom == 1:
+        number = sp.Expr.__new__(sp.Integer)
+        number.p = top
+    else:
+        number = rational(top, bottom)
     term = sp.Expr.__new__(sp.Mul, number, *factors)
     term.is_commutative = True
     return term
 
 
-def _factored(polynomial: fmpz_mpoly) -> tuple[int, _Factors]:
+def _factored(polynomial: fmpz_mpoly, finds_powers: bool = False) -> tuple[int, _Factors]:
     """An integer, and factors whose lowest term is positive: 1 - gamma, not gamma - 1."""
     shared = polynomial.term_content()
     content, rest = int(shared.leading_coefficient()), polynomial / shared
@@ -117,7 +131,10 @@ def _factored(polynomial: fmpz_mpoly) -> tuple[int, _Factors]:
     factors = [(ring.gen(i), int(degree)) for i, degree in enumerate(shared.degrees()) if degree]
     if rest.is_constant():
         return content * int(rest.leading_coefficient()), factors
-    if not 2 < len(rest) <= FEW_TERMS:
+    if finds_powers and len(rest) > FEW_TERMS and ring.nvars() == 1 and rest.total_degree() < 2 * len(rest):
+        unit, dense = univariate(rest, 0).factor_squarefree()
+        content, found = content * int(unit), [(from_univariate(factor), power) for factor, power in dense]
+    elif not 2 < len(rest) <= FEW_TERMS:
         found = [(rest, 1)]
     elif rest.total_degree() <= _FACTORING_DEGREE:
         unit, found = irreducible_factors(rest)

@@ -96,7 +96,8 @@ def narrowed(domain: Domain, expression: sp.Expr, bounds: Interval) -> dict[str,
     (symbol,) = variables
     name = name_of(symbol)
     known = domain.get(name, REALS)
-    cuts = {root for end in bounds if end.is_finite for root in _zeros_and_poles(expression - end, symbol)}
+    levels = [end for end in bounds if end.is_finite]
+    cuts = {*levels} if expression == symbol else {x for y in levels for x in _zeros_and_poles(expression - y, symbol)}
     ends = [known.lower, *sorted(cut for cut in cuts if cut in known), known.upper]
     pieces = [Interval(*pair) for pair in pairwise(ends)]
     allowed = [p for p in pieces if bounds.closure_has(expression.xreplace({symbol: p.rational_at(sp.S.One)}))]
@@ -116,5 +117,10 @@ def _zeros_and_poles(expression: sp.Expr, symbol: sp.Symbol) -> list[sp.Expr]:
     for part in element.numerator, element.denominator:
         for factor, _ in irreducible_factors(part)[1]:
             terms = {(int(exponent),): int(c) for (exponent,), c in factor.terms()}
-            roots += sp.Poly.from_dict(terms, symbol).real_roots()
+            is_linear = factor.total_degree() == 1
+            roots += (
+                [sp.Rational(-terms.get((0,), 0), terms[1,])]
+                if is_linear
+                else sp.Poly.from_dict(terms, symbol).real_roots()
+            )
     return roots

@@ -6,7 +6,7 @@ from operator import add, mul
 from typing import Any
 
 import sympy as sp
-from flint import fmpq
+from flint import fmpq, fmpz_mpoly
 
 from mdpsym.algebra.book_form import BookWriter
 from mdpsym.algebra.columns import Column
@@ -25,11 +25,13 @@ class Field:
     """
 
     def __init__(self, expressions: Iterable[sp.Expr]) -> None:
-        found: set[sp.Expr] = set()
+        found: dict[sp.Expr, bool] = {}
         for expression in expressions:
             if not expression.is_Rational:
                 _collect_variables(expression, found)
-        self.variables = tuple(sorted(found, key=sp.default_sort_key))
+        # With the discount exp(-r), values read best in exp(-r), not in exp(r).
+        variables = (1 / x if x.func is sp.exp and not rises else x for x, rises in found.items())
+        self.variables = tuple(sorted(variables, key=sp.default_sort_key))
         self._position = {variable: i for i, variable in enumerate(self.variables)}
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -44,6 +46,8 @@ class Field:
             return balanced(mul, [self.element(factor) for factor in expression.args])
         if (split := _as_whole_powers(expression)) is None:
             ring = polynomial_ring(len(self.variables))
+            if expression not in self._position:
+                return RationalFunction(ring.constant(1), ring.gen(self._position[1 / expression]))
             return RationalFunction(ring.gen(self._position[expression]), ring.constant(1))
         try:
             return balanced(mul, [self.element(base) ** power for base, power in split])
@@ -59,6 +63,9 @@ class Field:
             return self._writer.quotient(element.numerator, element.denominator)
         return rational(int(element.numerator), int(element.denominator))
 
+    def expanded(self, polynomial: fmpz_mpoly) -> sp.Expr:
+        return self._writer.sum(polynomial)
+
     @cached_property
     def _writer(self) -> BookWriter:
         return BookWriter(self.variables)
@@ -69,17 +76,16 @@ def tidied(expression: sp.Expr) -> sp.Expr:
     return field.expression(field.element(expression))
 
 
-def _collect_variables(expression: sp.Expr, found: set[sp.Expr]) -> None:
+def _collect_variables(expression: sp.Expr, found: dict[sp.Expr, bool], rises: bool = True) -> None:
+    """With whether each has a positive power anywhere."""
     if expression.is_Add or expression.is_Mul:
-        parts = expression.args
+        for part in expression.args:
+            _collect_variables(part, found)
     elif (split := _as_whole_powers(expression)) is not None:
-        parts = [base for base, _ in split]
-    else:
-        parts = ()
-        if not expression.is_Rational:
-            found.add(expression)
-    for part in parts:
-        _collect_variables(part, found)
+        for base, power in split:
+            _collect_variables(base, found, power > 0)
+    elif not expression.is_Rational:
+        found[expression] = found.get(expression, False) or rises
 
 
 def _as_whole_powers(expression: sp.Expr) -> list[tuple[sp.Expr, int]] | None:

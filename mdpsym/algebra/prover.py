@@ -6,6 +6,7 @@ A sampled point may refute a claim, but never proves one.
 from __future__ import annotations
 
 import random
+from collections import deque
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import islice
@@ -14,6 +15,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import sympy as sp
 from flint import fmpq, fmpz_mpoly
 
+from mdpsym.algebra.book_form import FEW_TERMS
 from mdpsym.algebra.domain import REALS, Domain, Interval, assumed_interval
 from mdpsym.algebra.expressions import brief, substituted
 from mdpsym.algebra.field import Field
@@ -58,6 +60,7 @@ class Prover:
         symbols = sorted({s for variable in field.variables for s in variable.free_symbols}, key=name_of)
         self.intervals = {s: _range_of(s, domain) for s in symbols}
         self._signs: dict[str, int | None] = {}
+        self._recent: deque[Any] = deque(maxlen=8)
         self._positive: list[Element] = []
         elements = [field.element(expression) for expression in positive if expression.free_symbols]
         self._positive = [element for element in elements if self.reduced(element) != Reduced(1)]
@@ -105,7 +108,7 @@ class Prover:
             return Reduced(0)
         sign, odd, even = 1, list[fmpz_mpoly](), list[fmpz_mpoly]()
         for part in element.numerator, element.denominator:
-            content, factors = irreducible_factors(part)
+            content, factors = self._factored(part)
             sign *= 1 if content > 0 else -1
             for factor, power in factors:
                 if known := self._known_sign(factor):
@@ -116,6 +119,12 @@ class Prover:
 
     def above_zero(self, element: Element) -> Place | None:
         """A point where the element is positive, or None if it is proved to be nowhere. Raises Undecided."""
+        if (
+            isinstance(element, RationalFunction) and len(element.numerator) > FEW_TERMS
+        ):  # then factoring costs more than a look at a few points
+            found = next((place for place in self._first_samples[:7] if self.sign_at(element, place) == 1), None)
+            if found is not None:
+                return found
         reduced = self.reduced(element)
         if reduced.sign <= 0 and not reduced.odd:
             return None
@@ -186,6 +195,12 @@ class Prover:
             return fmpq(0) if variable.xreplace(like).is_positive else None, None
 
         return list(map(of, self.field.variables))
+
+    def _factored(self, polynomial: fmpz_mpoly) -> tuple[int, list[tuple[fmpz_mpoly, int]]]:
+        """The values of one block share a denominator, so the last few are remembered."""
+        found = next((x for known, x in self._recent if known == polynomial), None) or irreducible_factors(polynomial)
+        self._recent.append((polynomial, found))
+        return found
 
     def _known_sign(self, factor: fmpz_mpoly) -> int | None:
         if (key := str(factor)) not in self._signs:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from operator import mul
 from typing import Any
 
 from flint import fmpq, fmpq_mpoly_ctx, fmpz, fmpz_mpoly, fmpz_mpoly_ctx, fmpz_poly
@@ -14,6 +15,7 @@ from mdpsym.size_limits import DIGITS_PER_BIT, DIGITS_PER_TERM, limit, require_w
 
 # Up to this many term-by-term products for each allowed term, multiplying is quicker than predicting.
 _WORK_PER_TERM = 20
+_LONG_BITS = 200
 _LONG_DIVISION = 20_000  # term-by-term products; past it, dividing densely repays the conversions
 
 
@@ -170,6 +172,29 @@ def over_common_denominator(elements: Iterable[Element], ring: fmpz_mpoly_ctx | 
         if bottom != common and (ring or common % bottom != 0):
             common = product(common, divided(bottom, common.gcd(bottom)))
     return [top if bottom == common else product(top, divided(common, bottom)) for top, bottom in parts], common
+
+
+def over_modest_denominator(elements: Any) -> tuple[list[Any], Any] | None:
+    """Numerators over one denominator, if that spares long gcds and is not much longer than their own."""
+    ring = ring_of(elements)
+    size = len if ring else fmpz.bit_length
+    bottoms = [x.denominator for x in elements if not ring or isinstance(x, RationalFunction)]
+    common = max(bottoms, key=size, default=fmpz(1))
+    if not ring and size(common) < _LONG_BITS:
+        return None
+    most = 2 * size(common) + 4
+    for bottom in bottoms:
+        if bottom != common and size(common := common * divided(bottom, common.gcd(bottom))) > most:
+            return None
+    return over_common_denominator(elements, ring)
+
+
+def dot(weights: Any, values: Any) -> Element:
+    """The sum of their products, with one gcd where that is quicker than one for each term."""
+    if len(values) < 3 or ring_of(weights) or not (cleared := over_modest_denominator(values)):
+        return sum(map(mul, weights, values), fmpq(0))
+    (tops, bottom), (whole, scale) = cleared, over_common_denominator(weights, None)
+    return quotient(sum(map(mul, whole, tops)), bottom * scale)
 
 
 def without_shared_factor(tops: list[Any], bottom: Any) -> tuple[list[Any], Any]:

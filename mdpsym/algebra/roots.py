@@ -13,6 +13,7 @@ from mdpsym.algebra.expressions import brief, rational
 from mdpsym.errors import Unsupported
 
 _X = sp.Symbol("x")
+_PLAIN_HALVINGS = 12
 _PLUS_ONE = fmpz_poly([1, 1])
 
 
@@ -21,6 +22,7 @@ class Root:
 
     def __init__(self, polynomial: fmpz_poly, low: fmpq, high: fmpq) -> None:
         self.polynomial, self.low, self.high = polynomial, low, high
+        self._narrowings, self._secant_bits = 0, 4
 
     @staticmethod
     def at(point: fmpq) -> Root:
@@ -43,11 +45,30 @@ class Root:
     def __neg__(self) -> Root:
         return Root(mirrored(self.polynomial), -self.high, -self.low)
 
-    def halve(self) -> None:
-        if self.low != self.high:
+    def narrow(self) -> None:
+        """By half; and once that has gone on for a while, by ever more where a secant points."""
+        self._narrowings += 1
+        if self.low != self.high and not (self._narrowings > _PLAIN_HALVINGS and self._follow_secant()):
             middle = (self.low + self.high) / 2
-            side = _sign(self.polynomial(middle)) * _sign_just_above(self.polynomial, self.low)
+            side = _sign(self.polynomial(middle)) * self._sign_below
             self.low, self.high = middle if side >= 0 else self.low, middle if side <= 0 else self.high
+
+    def _follow_secant(self) -> bool:
+        """Abbott's quadratic interval refinement: try the one of many equal parts in which the secant meets 0."""
+        parts, left, right = 1 << self._secant_bits, self.polynomial(self.low), self.polynomial(self.high)
+        near, far = abs(left.numerator * right.denominator), abs(right.numerator * left.denominator)
+        width = (self.high - self.low) / parts
+        low = self.low + width * min(parts * near // max(near + far, 1), parts - 1)
+        found = _sign(self.polynomial(low)) == self._sign_below == -_sign(self.polynomial(low + width))
+        if found:
+            self.low, self.high = low, low + width
+        self._secant_bits = 2 * self._secant_bits if found else max(2, self._secant_bits // 2)
+        return found
+
+    @cached_property
+    def _sign_below(self) -> int:
+        """The polynomial's, between `low` and the root."""
+        return _sign(self.polynomial(self.low)) or _sign(self.polynomial.derivative()(self.low))
 
     def is_root_of(self, polynomial: fmpz_poly) -> bool:
         if self.low == self.high:
@@ -69,7 +90,7 @@ class Root:
                 shared = self.polynomial.gcd(other.polynomial) if shared is None else shared
                 if _sign_changes(shared, max(self.low, other.low), min(self.high, other.high)) % 2:
                     return 0
-            (self if self.high - self.low > other.high - other.low else other).halve()
+            (self if self.high - self.low > other.high - other.low else other).narrow()
         return -1 if self.high <= other.low else 1
 
     @cached_property
@@ -92,7 +113,7 @@ class Root:
         while (self.high - self.low) * 2**56 > min(abs(self.low), abs(self.high)):
             if self.low < 0 < self.high and self.polynomial(0) == 0:
                 return 0.0
-            self.halve()
+            self.narrow()
         return int(self.low.numerator) / int(self.low.denominator)
 
 
@@ -143,7 +164,8 @@ def _middle(low: fmpq, high: fmpq) -> fmpq:
 
 
 def roots_within(polynomials: Iterable[fmpz_poly], lower: Root | None, upper: Root | None) -> list[Root]:
-    roots = [root for p in polynomials for root in _isolated(square_free(p), -_bound(p), _bound(p))]
+    ranges = ((p, lower.low if lower else -_bound(p), upper.high if upper else _bound(p)) for p in polynomials)
+    roots = [root for p, low, high in ranges if low < high for root in _isolated(square_free(p), low, high)]
     return [x for x in roots if (not lower or x.compare(lower) > 0) and (not upper or x.compare(upper) < 0)]
 
 
@@ -157,7 +179,7 @@ def point_between(lower: Root | None, upper: Root | None, attempt: int = 0) -> f
     """A simple rational strictly between the two; another one for each `attempt`."""
     if lower and upper:
         while not 4 * max(lower.high - lower.low, upper.high - upper.low) < upper.low - lower.high:
-            (lower if lower.high - lower.low > upper.high - upper.low else upper).halve()
+            (lower if lower.high - lower.low > upper.high - upper.low else upper).narrow()
     near = lower.high if lower else upper.low if upper else fmpq(0)
     low = lower.high if lower else near - 2 * (1 + abs(near))
     high = upper.low if upper else near + 2 * (1 + abs(near))
@@ -238,10 +260,6 @@ def _bound(polynomial: fmpz_poly) -> fmpq:
 
 def _sign(value: fmpq) -> int:
     return 1 if (top := value.numerator) > 0 else -1 if top else 0
-
-
-def _sign_just_above(polynomial: fmpz_poly, point: fmpq) -> int:
-    return _sign(polynomial(point)) or _sign(polynomial.derivative()(point))
 
 
 def _restored(coefficients: list[int], low: fmpq, high: fmpq) -> Root:

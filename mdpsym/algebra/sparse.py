@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from graphlib import TopologicalSorter
 from itertools import pairwise
 
 import numpy as np
 import scipy.sparse
-from flint import fmpq
+from flint import fmpq, fmpz
 
-from mdpsym.algebra.rational_function import Element
+from mdpsym.algebra.rational_function import Element, over_modest_denominator, quotient
 from mdpsym.algebra.segments import Array, objects, reduce_rows, row_of_each, starts_after_keeping, starts_from
 
 Row = dict[int, Element]
+_SHORT_BITS = 128
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,8 +43,23 @@ class SparseMatrix:
         return SparseMatrix(start, columns, objects(entry for row in rows for entry in row.values()))
 
     def __matmul__(self, vector: Array) -> Array:
-        zero = fmpq(0) if len(self.entries) == 0 else self.entries[0] * 0
+        if self._whole and (cleared := over_modest_denominator(vector)):
+            (matrix, scale), (tops, bottom) = self._whole, cleared
+            bottom *= scale
+            return objects(quotient(top, bottom) if top != 0 else fmpq(0) for top in matrix @ objects(tops))
+        zero = (self.entries if len(self.entries) else vector)[0] * 0
         return reduce_rows(np.add, self.entries * vector[self.columns], self.start, zero)
+
+    @cached_property
+    def _whole(self) -> tuple[SparseMatrix, fmpz] | None:
+        """Rational entries as integers over one short denominator, if the rows are long enough to gain by that."""
+        if len(self.entries) < 2 * len(self.start) or any(type(entry) is not fmpq for entry in self.entries):
+            return None
+        scale = fmpz(1)
+        for entry in self.entries:
+            if (scale := scale.lcm(entry.denominator)).bit_length() > _SHORT_BITS:
+                return None
+        return replace(self, entries=objects((entry * scale).numerator for entry in self.entries)), scale
 
     def row(self, i: int) -> Row:
         span = slice(self.start[i], self.start[i + 1])

@@ -1,5 +1,6 @@
 """Two reward functions, or two policies, held against each other."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from itertools import islice
 from typing import Any
@@ -9,6 +10,7 @@ import sympy as sp
 
 from mdpsym.algebra.domain import narrowed
 from mdpsym.algebra.prover import Place, Prover, Reduced
+from mdpsym.algebra.rational_function import Element
 from mdpsym.algebra.signs import is_zero
 from mdpsym.checks.same_actions import compared
 from mdpsym.checks.verdict import Counterexample, Verdict
@@ -23,9 +25,10 @@ from mdpsym.model.validation import finished
 from mdpsym.solvers.cells import cycles_lose, point_of, prover_for
 from mdpsym.solvers.chain_algebra import ExactChain
 from mdpsym.solvers.evaluation import policy_values, returns_of
-from mdpsym.solvers.exact_rows import ExactRows
+from mdpsym.solvers.exact_rows import ZERO, ExactRows
 from mdpsym.solvers.results import StateValues
 from mdpsym.solvers.structure import Moves
+from mdpsym.solvers.values import Values
 
 _SAMPLES = 12
 
@@ -86,34 +89,45 @@ def compare_policies(mdp: MDP, a: Any, b: Any, *, state: Any = None) -> Verdict:
 def _weighed(
     rows: ExactRows, prover: Prover, policies: tuple[Policy, Policy], states: Any, verdict: Verdict
 ) -> Verdict:
-    core, field = rows.core, rows.field
-    tables = [StateValues(policy_values(core, policy, True, None)) for policy in policies]
-    differences, doubtful, reason = {}, list[tuple[Any, Place]](), None
+    core = rows.core
+    tables = [policy_values(core, policy, True, None, rows) for policy in policies]
+    differences, example, reason = {}, None, None
     for state in states:
+        places: Iterable[Place] = ()
         try:
-            x, y = (table[state] for table in tables)
-            if x.is_infinite or y.is_infinite:
-                differences[state] = sp.S.Zero if x == y else x if x.is_infinite else -y
-                place = next(prover.samples(), None) if core.sense * differences[state] < 0 else None
-            else:
-                differences[state] = field.expression(difference := field.element(x) - field.element(y))
-                place = prover.above_zero(-core.sense * difference)
-            doubtful += [] if place is None else [(state, place)]
+            difference = _difference(tables, core.states.position(state))
+            differences[state] = tables[0].written(difference)
+            if isinstance(difference, float):
+                places = islice(prover.samples(), 1 if core.sense * difference < 0 else 0)
+            elif example is None and (place := prover.above_zero(-core.sense * difference)) is not None:
+                places = [place]
         except (NoSuchEntry, Undecided) as error:
             if any(policy.left_out(core).any() for policy in policies) and isinstance(error, NoSuchEntry):
                 raise
-            reason = str(error)
-            doubtful += [(state, place) for place in islice(prover.samples(), _SAMPLES)]
+            reason, places = str(error), islice(prover.samples(), _SAMPLES)
+        for place in places if example is None else ():
+            reason = reason or "a point that should refute it could not be confirmed"
+            x, y = (_value_at(core, policy, place, state) for policy in policies)
+            if x is not None and y is not None and x != y and core.sense * (x - y) < 0:
+                example = Counterexample(point_of(place).values, state, x, y)
+                break
     verdict = replace(verdict, differences=differences)
-    for state, place in doubtful:
-        x, y = (_value_at(core, policy, place, state) for policy in policies)
-        if x is not None and y is not None and x != y and core.sense * (x - y) < 0:
-            example = Counterexample(point_of(place).values, state, x, y)
-            line = (*example.where(), "the first is worth ", x, " and the second ", y, ".")
-            return replace(verdict, holds=False, lines=(line,), counterexample=example)
-    if doubtful or reason:
-        return replace(verdict, reason=reason or "a point that should refute it could not be confirmed")
+    if example:
+        line = (*example.where(), "the first is worth ", example.before, " and the second ", example.after, ".")
+        return replace(verdict, holds=False, lines=(line,), counterexample=example)
+    if reason:
+        return replace(verdict, reason=reason)
     return replace(verdict, holds=True, lines=(("No difference has the wrong sign anywhere.",),))
+
+
+def _difference(tables: list[Values], state: int) -> Element:
+    """An infinite float if either value is infinite and the other is not the same. Raises NoSuchEntry."""
+    for table in tables:
+        StateValues(table).require(state)
+    x, y = (table.state_entry(state) for table in tables)
+    if isinstance(x, float):
+        return ZERO if isinstance(y, float) and x == y else x
+    return -y if isinstance(y, float) else x - y
 
 
 def _value_at(core: Core, policy: Policy, place: Place, state: Any) -> sp.Expr | None:

@@ -9,6 +9,7 @@ import numpy as np
 import sympy as sp
 
 from mdpsym.algebra import symbols
+from mdpsym.algebra.book_form import times
 from mdpsym.algebra.columns import (
     Column,
     ExactColumn,
@@ -75,7 +76,7 @@ class RewardChange:
         if numeric and isinstance(old, FloatColumn) and len(np.unique(old.floats)) > _MEASURED:
             return read_numbers(old.floats * to_float(self.scale) + to_float(self.shift), str).column
         return combined(
-            lambda r, here, there: self.scale * r + self.shift + gamma * there - here,
+            lambda r, here, there: sp.Add(self.scale * r, self.shift, times(there, gamma), -here),
             old.exact,
             *map(self.potential.take, self.ends(core)),
         )

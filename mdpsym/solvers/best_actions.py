@@ -3,8 +3,9 @@
 import numpy as np
 
 from mdpsym.algebra.expressions import brief
-from mdpsym.algebra.rational_function import Element, ring_of
+from mdpsym.algebra.rational_function import Element, RationalFunction, ring_of
 from mdpsym.algebra.segments import Array, objects, reduce_rows
+from mdpsym.algebra.signs import sign_of_element
 from mdpsym.algebra.symbols import names_text
 from mdpsym.errors import PolicyDependsOnSymbols, Undecided
 from mdpsym.solvers.exact_rows import ZERO, ExactRows
@@ -45,6 +46,8 @@ def unbeaten(rows: ExactRows, q: Array | dict[int, Element], state: int, must_de
     core, prover = rows.core, rows.prover
 
     def sign(difference: Element) -> int | None:
+        if not isinstance(difference, RationalFunction):
+            return core.sense * sign_of_element(difference, rows.field)
         if prover.is_zero(difference):
             return 0
         try:

@@ -4,11 +4,12 @@ from typing import Any
 
 import numpy as np
 import sympy as sp
+from flint import fmpz_mpoly
 
 from mdpsym.algebra.prover import Prover, Reduced
-from mdpsym.algebra.rational_function import Element
+from mdpsym.algebra.rational_function import Element, RationalFunction, univariate
 from mdpsym.algebra.roots import roots_within
-from mdpsym.algebra.spans import spans_where
+from mdpsym.algebra.spans import condition_of, spans_not_above_zero, spans_where
 from mdpsym.errors import Undecided, Unsupported
 from mdpsym.model.core import Core
 from mdpsym.model.mdp import MDP, core_of
@@ -23,6 +24,7 @@ from mdpsym.solvers.structure import Moves
 from mdpsym.solvers.sweep import Sweep
 
 _MOST_COMPARED = 40
+_MOST_WRITTEN = 300  # terms
 _SECONDS_TO_SIMPLIFY = 1.0
 
 
@@ -54,11 +56,29 @@ def _by_advantages(core: Core, followed: Policy) -> sp.Basic:
     if core.gamma == 1:
         at_most_zero += _for_endless_policies(chain, v, prover)
 
+    if (solved := _solved_for_the_symbol(prover, at_most_zero)) is not None:
+        return solved
     distinct: dict[sp.Basic, Reduced] = {}
     for reduced in map(prover.reduced, at_most_zero):
         distinct.setdefault(_condition(prover, reduced), reduced)
     distinct.pop(sp.true, None)
     return sp.false if sp.false in distinct else sp.And(*_needed(prover, distinct))
+
+
+def _solved_for_the_symbol(prover: Prover, at_most_zero: list[Element]) -> sp.Basic | None:
+    """Long polynomials in one symbol say less than the intervals that they allow."""
+    varying = [x for x in at_most_zero if isinstance(x, RationalFunction)]
+    symbol, *others = prover.field.variables or [sp.S.One]
+    if others or not symbol.is_Symbol or symbol.is_integer or sum(len(x.numerator) for x in varying) <= _MOST_WRITTEN:
+        return None
+    if any(x > 0 for x in at_most_zero if not isinstance(x, RationalFunction)):
+        return sp.false
+    polynomials, interval = [], prover.intervals[symbol]
+    for x in varying:
+        top, bottom = univariate(x.numerator, 0), univariate(x.denominator, 0)
+        sign = prover.reduced(RationalFunction(x.denominator, x.denominator**0))
+        polynomials.append(top * (bottom if sign.odd else sign.sign))
+    return condition_of(spans_not_above_zero(polynomials, interval), symbol, interval)
 
 
 def _by_regions(core: Core, policy: Policy) -> sp.Basic:
@@ -71,7 +91,7 @@ def _by_regions(core: Core, policy: Policy) -> sp.Basic:
     gaps = [*own.gain, *(gap for run in regions.runs for gap in own.bias - run.cell.values.v)]
     cuts = regions.cuts + roots_within(sweep.polynomials(gaps), sweep.lower, sweep.upper)
     spans = spans_where(lambda x, _: attains(solution_at(core, {symbol: x.number}), policy), sweep.interval, cuts)
-    return sp.Or(*(sp.And(*span.relations(symbol, sweep.interval)) for span in spans))
+    return condition_of(spans, symbol, sweep.interval)
 
 
 def _for_endless_policies(chain: ExactChain, v: Any, prover: Prover) -> list[Element]:
@@ -94,11 +114,11 @@ def _condition(prover: Prover, reduced: Reduced) -> sp.Basic:
     """That it is at most 0, as a solution sheet would write it: b*gamma >= 1."""
     if reduced.sign <= 0 and not reduced.odd:
         return sp.true
-    zeros = [sp.Eq(*_sides(prover.expression(factor))) for factor in reduced.even]
+    zeros = [sp.Eq(*_sides(prover, factor)) for factor in reduced.even]
     if len(reduced.odd) != 1:
         product = sp.Mul(*map(prover.expression, reduced.odd))
-        return sp.Or((sp.Le if reduced.sign > 0 else sp.Ge)(product, 0), *zeros)
-    left, right = _sides(sp.expand(reduced.sign * prover.expression(reduced.odd[0])))
+        return sp.Or((sp.Le if reduced.sign > 0 else sp.Ge)(product, 0, evaluate=not reduced.odd), *zeros)
+    left, right = _sides(prover, reduced.sign * reduced.odd[0])
     flipped = not left.free_symbols
     if flipped:
         left, right = right, left
@@ -107,10 +127,10 @@ def _condition(prover: Prover, reduced: Reduced) -> sp.Basic:
     return sp.Or((sp.Ge if flipped else sp.Le)(left, right, evaluate=False), *zeros)
 
 
-def _sides(difference: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
-    terms = sp.Add.make_args(sp.expand(difference))
-    right = sp.Add(*(-term for term in terms if term.could_extract_minus_sign()))
-    return sp.Add(*terms) + right, right
+def _sides(prover: Prover, difference: fmpz_mpoly) -> tuple[sp.Expr, sp.Expr]:
+    """Its positive terms, and its negative ones moved across."""
+    left = difference.context().from_dict({monomial: c for monomial, c in difference.terms() if c > 0})
+    return prover.field.expanded(left), prover.field.expanded(left - difference)
 
 
 def _needed(prover: Prover, conditions: dict[sp.Basic, Reduced]) -> list[sp.Basic]:

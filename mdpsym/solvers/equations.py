@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
+from mdpsym.algebra.book_form import times
 from mdpsym.model.core import Core
 from mdpsym.model.mdp import MDP, core_of
 from mdpsym.model.policies import read_policy
@@ -30,7 +31,7 @@ def bellman_equations(mdp: MDP, policy: Any = None) -> Equations:
     written = rows.field.expression
 
     def side(reward: Any, targets: Any, probabilities: Any) -> sp.Expr:
-        onward = sp.Add(*(written(p) * unknowns[s] for s, p in zip(targets, probabilities, strict=True)))
+        onward = sp.Add(*(times(written(p), unknowns[s]) for s, p in zip(targets, probabilities, strict=True)))
         return written(reward) + core.gamma * onward
 
     if followed:

@@ -7,6 +7,7 @@ from mdpsym.model.core import Core
 from mdpsym.model.mdp import MDP, core_of
 from mdpsym.model.policies import Policy, read_policy
 from mdpsym.solvers.chain_algebra import Chain, ExactChain
+from mdpsym.solvers.exact_rows import ExactRows
 from mdpsym.solvers.horizons import Plan, Stages, is_plan, read_horizon
 from mdpsym.solvers.paths import discounted_floats, read_tolerance
 from mdpsym.solvers.questions import Answer, Asker
@@ -35,8 +36,10 @@ def evaluate(
     return Evaluation(values)
 
 
-def policy_values(core: Core, policy: Policy, exact: bool | None, tol: float | None) -> Values:
-    return Asker(core, policy, exact, tol).ask(lazy_returns_of, floats=_in_floats)
+def policy_values(
+    core: Core, policy: Policy, exact: bool | None, tol: float | None, rows: ExactRows | None = None
+) -> Values:
+    return Asker(core, policy, exact, tol, rows=rows).ask(lazy_returns_of, floats=_in_floats)
 
 
 def returns_of(chain: Chain) -> Answer:

@@ -12,7 +12,7 @@ from flint import fmpq
 
 from mdpsym.algebra.field import Field
 from mdpsym.algebra.lazy_vector import LazyVector
-from mdpsym.algebra.rational_function import Element
+from mdpsym.algebra.rational_function import Element, dot
 from mdpsym.algebra.segments import Array, objects, reduce_rows, row_of_each, select_rows, starts_after_keeping
 from mdpsym.algebra.sparse import SparseMatrix
 from mdpsym.model.core import Core
@@ -64,7 +64,7 @@ class ExactRows:
 
     def action_value(self, pair: int, v: Array | LazyVector, reward_scale: Element = 1) -> Element:
         span = slice(self.matrix.start[pair], self.matrix.start[pair + 1])
-        onward = sum(self.matrix.entries[span] * v[self.matrix.columns[span]], ZERO)
+        onward = dot(self.matrix.entries[span], v[self.matrix.columns[span]])
         return self.reward[pair] * reward_scale + self.gamma * onward
 
     def chain(self, policy: Policy) -> tuple[SparseMatrix, Array]:

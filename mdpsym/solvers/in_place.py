@@ -20,7 +20,12 @@ def _exactly(before: ExactValues, policy: Policy | None) -> ExactValues:
     weight = dict(zip(policy.pairs.tolist(), rows.field.elements(policy.weights.exact), strict=True)) if policy else {}
     for state in np.flatnonzero(~core.is_terminal).tolist():
         q = {pair: rows.action_value(pair, v) for pair in core.pairs_of(state) if not policy or pair in weight}
-        v[state] = sum((weight[i] * q[i] for i in q), ZERO) if policy else q[sole_best(rows, q, state)[0]]
+        if policy:
+            v[state] = sum((weight[i] * q[i] for i in q), ZERO)
+        elif rows.field.variables:
+            v[state] = q[sole_best(rows, q, state)[0]]
+        else:
+            v[state] = (min if core.minimize else max)(q.values())
     return ExactValues(core, v, rows)
 
 

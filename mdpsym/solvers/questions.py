@@ -15,6 +15,7 @@ from mdpsym.model.distributions import Distributions
 from mdpsym.model.policies import Policy
 from mdpsym.model.substitution import core_at, read_point
 from mdpsym.solvers.chain_algebra import Chain, ExactChain, FloatChain, Vector
+from mdpsym.solvers.exact_rows import ExactRows
 from mdpsym.solvers.float_solver import DEFAULT_RELATIVE_TOLERANCE
 from mdpsym.solvers.marks import FINITE, Marks
 from mdpsym.solvers.paths import bounded, in_floats, is_exact, rounded
@@ -38,6 +39,7 @@ class Asker:
     exact: bool | None
     tol: float | None
     least_scale: float = 0  # the default tolerance is relative to the largest value, or to this
+    rows: ExactRows | None = None  # if exact values must lie in their field
 
     def ask(
         self, question: Question, discounted: bool = True, floats: Callable[[Asker], FloatValues] | None = None
@@ -71,7 +73,7 @@ class Asker:
 
     @cached_property
     def exact_chain(self) -> ExactChain:
-        return ExactChain(self.core, self.followed)
+        return ExactChain(self.core, self.followed, self.rows)
 
     @cached_property
     def float_chain(self) -> FloatChain:
@@ -98,7 +100,7 @@ class Asker:
     def at(self, mapping: Any, keywords: Any) -> Asker:
         point = read_point(self.core, mapping, keywords, self.policy.weights.prob.symbols)
         core = core_at(self.core, point)
-        return replace(self, core=core, policy=self.policy.at(core, point))
+        return replace(self, core=core, policy=self.policy.at(core, point), rows=None)
 
 
 def exact_answer(chain: ExactChain, question: Question) -> ExactValues:

@@ -25,7 +25,7 @@ from mdpsym.solvers.sweep import Sweep
 from mdpsym.solvers.values import Values
 
 _PROBES = 6
-_SWEPT_AT_ONCE = 100  # states; past it, an exact breakpoint for the message is not worth the wait
+_SWEPT_STATES, _SWEPT_PAIRS = 64, 300  # past them, an exact breakpoint for the message is not worth the wait
 
 
 def solve(mdp: MDP, *, horizon: int | None = None, exact: bool | None = None, tol: float | None = None) -> Solution:
@@ -59,7 +59,7 @@ def _on_whole_domain(core: Core) -> Solution:
         sweep = Sweep(core, symbol, core.domain[name])
     except (Unsupported, InvalidInput):  # not rational in the symbol, or it has a pole
         return _by_signs(core)
-    if len(core.states) > _SWEPT_AT_ONCE:
+    if len(core.states) > _SWEPT_STATES or len(core.pair_action) > _SWEPT_PAIRS:
         _probe(core, Prover(sweep.rows.field, core.domain))
     pieces = sweep.pieces()
     first = next(pieces)

@@ -17,7 +17,7 @@ from typing import Any
 
 import numpy as np
 import sympy as sp
-from flint import fmpq, fmpz_poly
+from flint import fmpq, fmpz, fmpz_poly
 
 from mdpsym.algebra.domain import Interval
 from mdpsym.algebra.expressions import brief, substituted
@@ -174,11 +174,11 @@ class Sweep:
 
     def polynomials(self, elements: Iterable[Element]) -> list[fmpz_poly]:
         """Distinct integer polynomials among whose roots are all the elements' zeros."""
-        found: dict[tuple[int, fmpq], list[fmpz_poly]] = {}
+        found: dict[fmpz, list[fmpz_poly]] = {}
         for element in elements:
             if isinstance(element, RationalFunction | fmpz_poly) and (polynomial := self._norm(element)).degree() > 0:
-                polynomial = polynomial / polynomial.content()
-                alike = found.setdefault((polynomial.degree(), polynomial.leading_coefficient()), [])
+                polynomial = polynomial / (polynomial.content() * (1 if polynomial.leading_coefficient() > 0 else -1))
+                alike = found.setdefault(polynomial(-2), [])
                 alike += [polynomial] * (polynomial not in alike)
         return [polynomial for alike in found.values() for polynomial in alike]
 
