@@ -70,9 +70,13 @@ def _explains(sample: Sample, fit: Fit) -> bool:
     """Whether the answer is near the table, and so much nearer than the true one that noise would not do it."""
     if fit.before <= _NEGLIGIBLE * sample.size or sample.distance(fit.answer) > _EXPLAINED * sample.size:
         return False
+    if np.abs(sample.values - fit.answer[sample.used]).max() < _BY_CHANCE * fit.before:
+        return sample.distinct_entries > len(fit.parameters)
     needed = _NEARER_WITHIN_STATES if fit.mistake.within_states else _NEARER
     if fit.parameters and sample.lags:
         needed = _NEARER_THAN_LAG / 3
+    if fit.parameters and fit.before < _NOISE / 3 * sample.size:
+        needed = _NEARER_THAN_NOISE
     if fit.parameters and not fit.confirmed:
         needed = max(
             needed,

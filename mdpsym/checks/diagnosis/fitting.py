@@ -118,7 +118,10 @@ class Sample:
         return best
 
     @cached_property
+    def distinct_entries(self) -> int:
+        return len(np.unique(np.round((self.truth[self.used] + 1j * self.values) / self.size, 9)))
+
+    @property
     def independent_entries(self) -> float:
-        """How many entries count as evidence: those that differ, and that carry weight."""
-        pairs = np.round((self.truth[self.used] + 1j * self.values) / self.size, 9)
-        return _KEPT * min(len(np.unique(pairs)), 1 / float(np.square(self.weights).sum()))
+        """How many entries count as evidence: those that differ, carry weight, and are not trimmed."""
+        return _KEPT * min(self.distinct_entries, 1 / float(np.square(self.weights).sum()))
