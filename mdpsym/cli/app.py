@@ -1,8 +1,6 @@
 """The commands."""
 
-import io
 import re
-import sys
 from itertools import islice
 from typing import Annotated, Any
 
@@ -232,10 +230,3 @@ def _options(
     version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
 ) -> None:
     """Options that come before the command."""
-
-
-def main() -> None:
-    for stream in sys.stdout, sys.stderr:
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
-    app(prog_name="mdpsym")
