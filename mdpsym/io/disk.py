@@ -1,5 +1,6 @@
 """Reading and writing whole files, with refusals that name the file."""
 
+import gc
 import os
 import shutil
 import uuid
@@ -20,13 +21,25 @@ def at_file(path: Any) -> Iterator[Path]:
     """Whatever goes wrong inside is a refusal that begins with the file's name."""
     if not isinstance(path, str | os.PathLike):
         raise InvalidInput(f"expected the path of a file, not {quoted(path)}")
-    with located(os.fspath(path)):
+    with located(os.fspath(path)), _without_collecting():
         try:
             yield Path(path).expanduser()
         except OSError as error:
             raise InvalidInput((error.strerror or str(error)).lower() + "; check the path") from None
         except UnicodeError:
             raise InvalidInput('the text is not UTF-8; save it as UTF-8 (in Excel, "CSV UTF-8")') from None
+
+
+@contextmanager
+def _without_collecting() -> Iterator[None]:
+    """A file's rows hold no cycles, and searching them for some would double the time to read a million."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 def read_bytes(path: Path) -> bytes:

@@ -13,12 +13,16 @@ from mdpsym.size_limits import require_within
 
 DECIMAL = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,6})?")
 _INTEGER = re.compile(r"(0|-?[1-9][0-9]{0,17})(?:\.0+)?")
+# Nearly every number in a large file: plainly in range, and with few enough digits.
+_PRINTED_FLOAT = re.compile(r"-?(?:0\.0{0,4}[0-9]{1,19}|(?=[0-9.]{3,20}(?![0-9.]))[0-9]+\.[0-9]+)(?:e[-+][0-9]{2})?")
 _FLOAT_DIGITS = 19  # the most that programs print for a double
 _FORMULA_STARTS = ("=", "+", "-", "@", "#", "'")
 
 
 def read_decimal(text: str) -> float | str:
     """A float if a program could have printed one this way; otherwise the text, to be read exactly."""
+    if _PRINTED_FLOAT.fullmatch(text):
+        return float(text)
     if not DECIMAL.fullmatch(text):
         return text
     written, value = Decimal(text), float(text)

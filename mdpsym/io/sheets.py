@@ -6,7 +6,7 @@ import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 from zipfile import ZipFile
@@ -40,15 +40,16 @@ class Sheet:
     def numbers(self, positions: Iterable[int]) -> list[list[Any]]:
         """Some columns as numbers or expressions. They are read together, as they share a decimal mark."""
         columns = [self.columns[position] for position in positions]
-        cells = {cell for column in columns for cell in column}
-        marks = {found[1] for cell in cells if (found := _sure_decimal_mark(cell))}
-        known: dict[str, Any] = {}
-        for column in columns:
-            for cell in dict.fromkeys(column):
-                try:
-                    known[cell] = _number(cell, marks)
-                except InvalidInput as error:
-                    raise InvalidInput(f"{self.place(column.index(cell))}: {error}") from None
+        known: dict[str, Any] = dict.fromkeys(chain.from_iterable(columns))
+        plain = "," not in "".join(known)
+        marks = {"."} if plain else {found[1] for cell in known if (found := _sure_decimal_mark(cell))}
+        for cell in known:
+            try:
+                number = read_decimal(cell) if plain else cell
+                known[cell] = number if isinstance(number, float) else _number(cell, marks)
+            except InvalidInput as error:
+                row = min(column.index(cell) for column in columns if cell in column)
+                raise InvalidInput(f"{self.place(row)}: {error}") from None
         return [list(map(known.__getitem__, column)) for column in columns]
 
 
@@ -119,7 +120,7 @@ def _split(text: str, separator: str, strict: bool) -> Iterator[Line]:
     reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
     try:
         for row in reader:
-            if any(cells := [cell.strip() for cell in row]):
+            if any(cells := list(map(str.strip, row))):
                 yield reader.line_num, cells
     except csv.Error as error:
         if strict:
