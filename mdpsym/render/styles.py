@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from numbers import Integral, Real
@@ -39,7 +40,12 @@ class Style:
         return style
 
     def decimal(self, number: sp.Expr) -> str:
-        return decimal_text(number, self.digits or _DIGITS)
+        """A rounded number keeps its last zeros: 1.00000 says more than 1."""
+        digits = self.digits or _DIGITS
+        text = decimal_text(number, digits)
+        if is_exactly(number, text) or not 1e-300 < abs(float(text)) < 1e300:
+            return text
+        return re.sub(r"\.(?=e|$)", "", f"{float(text):#.{digits}g}")
 
     def line(self, cells: Line) -> Line:
         styled: list[Cell] = []
@@ -76,7 +82,7 @@ class Style:
     def _shortened(self, cell: Cell) -> Cell:
         if self.digits and isinstance(cell, Decimal):
             try:
-                return Decimal(decimal_text(sp.Rational(cell.text), self.digits))
+                return Decimal(self.decimal(sp.Rational(cell.text)))
             except (TypeError, ValueError):  # an infinity
                 pass
         return cell

@@ -82,7 +82,7 @@ Chain = tuple[sp.Basic, ...]  # formulas that are all equal
 
 @dataclass(frozen=True)
 class Derivation:
-    """Chains of equalities, in which v and q are the values of `core` and `policy`."""
+    """Chains of equalities, whose v and q are those of `core` and `policy`. With no core, they are only stated."""
 
     chains: Sequence[Chain]
     core: Core | None = None

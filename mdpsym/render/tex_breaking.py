@@ -120,7 +120,7 @@ class _Opener:
             small = top[:-1] if is_product and total_width(top[:-1]) <= self.widest / 2 else []
             front = rf"\frac{{{_tex(small).strip() or 1}}}{{{_tex(bottom)}}} "
             yield _Piece(front, width_of(front), opener)
-            yield from self._side(top[len(small) :], "" if total_width(bottom) > _SMALL_FACTOR else None)
+            yield from self._side(top[len(small) :], r"\times " if total_width(bottom) > _SMALL_FACTOR else None)
             return
         yield from self._side(top, opener)
         if is_last:

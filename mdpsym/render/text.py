@@ -7,7 +7,7 @@ import sympy as sp
 
 from mdpsym.model.core import WALL
 from mdpsym.render.all_views import blocks_of
-from mdpsym.render.styles import is_exactly
+from mdpsym.render.styles import Style, is_exactly
 from mdpsym.render.tables import (
     About,
     Block,
@@ -21,7 +21,7 @@ from mdpsym.render.tables import (
     Table,
     is_fraction,
 )
-from mdpsym.render.text_formulas import decimal_text, formula_text, printable
+from mdpsym.render.text_formulas import formula_text, printable
 
 _WIDEST_COLUMN = 80
 _LONGEST_LINE = 100
@@ -76,7 +76,7 @@ def _chain(chain: Chain, with_decimal: bool, brief: bool) -> str:
     left, *steps = (formula_text(step, brief) for step in chain)
     ending = ""
     if with_decimal and is_fraction(chain[-1]):
-        decimal = decimal_text(chain[-1])
+        decimal = Style().decimal(chain[-1])
         ending = f" {'=' if is_exactly(chain[-1], decimal) else '≈'} {decimal}"
     fits = len(" = ".join([left, *steps])) <= _LONGEST_LINE
     return f"{left} = " + (" = " if fits else f"\n{' ' * min(len(left), 30)} = ").join(steps) + ending

@@ -10,8 +10,8 @@ from mdpsym.algebra.rational_function import Element
 from mdpsym.algebra.sparse import Row
 from mdpsym.model.core import Core
 from mdpsym.model.policies import Policy
-from mdpsym.render.documents import per_state, value_column
-from mdpsym.render.tables import PREVIEW_ROWS, Block, Chain, Derivation, and_more, is_long
+from mdpsym.render.documents import value_column
+from mdpsym.render.tables import PREVIEW_ROWS, Block, Chain, Derivation, Table, and_more, is_long, names
 from mdpsym.render.tex_formulas import formula_tex
 from mdpsym.render.written import added, applied, best, times
 from mdpsym.solvers.exact_rows import ZERO, ExactRows
@@ -113,10 +113,16 @@ class Working:
     def values(self, solved: ExactValues) -> Iterator[Block]:
         states = finite_states(solved)
         if self.brief and (len(states) > PREVIEW_ROWS or self.hides(*(solved.entries[state] for state in states))):
-            table = StateValues(solved)  # a table can describe a long value, and each view cuts it as it needs
-            yield per_state((), table, value_column(table, applied("v" + self._suffix, "s"), brief=True))[0]
+            yield self.value_table(solved, states)
         elif states:
             yield self.derivation(((self.v(state), solved.state(state)) for state in states), with_decimals=True)
+
+    def value_table(self, solved: ExactValues, states: Sequence[int]) -> Table:
+        """Unlike a derivation, a table can describe a long value, and each view cuts it as it needs."""
+        header, cells = value_column(StateValues(solved), applied("v" + self._suffix, "s"), self.brief)
+        return Table(
+            ["state", *header], len(states), lambda i: [names(self.core.states, [states[i]]), *cells(states[i])]
+        )
 
     def maximum(self, state: int, v: Any, result: Element) -> Chain | None:
         """The best backup of the values `v`: with them put in if they are short, then each action's, then the best."""
@@ -135,7 +141,8 @@ class Working:
         if self.hides(q) or self.hides_terms(len(onward)):
             return None
         put_in = [self.pair_backup(pair, lambda s: self.written(v[s]))] * all(is_short(v[s]) for s in onward)
-        return chain(self.q(pair), self.pair_backup(pair, self.v), *put_in, self.written(q))
+        in_names = [self.pair_backup(pair, self.v)] * (self._suffix in ("_pi", "_*"))  # a checker knows no other v
+        return chain(self.q(pair), *in_names, *put_in, self.written(q))
 
 
 def finite_states(solved: Any) -> Any:

@@ -71,7 +71,7 @@ def _identities(verdict: InvarianceVerdict, offset: sp.Expr, brief: bool) -> Ite
     total = Terms(sp.Symbol("r'"), times(core.gamma, sp.Symbol("h(s')")), minus(_OFFSET))
     shown = first_of(kinds.tolist(), brief)
     yield "With the numbers of each kind of transition put in, ", total, " is"
-    yield Derivation(list(map(identity, shown)))
+    yield Derivation(list(map(identity, shown)), core)
     yield from and_more(len(shown), len(kinds))
 
 
@@ -86,11 +86,7 @@ def _action_values(title: str, prime: str, core: Core, states: list[int], brief:
     yield Heading((title,))
     if needed:
         yield ("The optimal values that are needed, and then each action's value:",)
-        yield from working.for_each(
-            needed,
-            lambda s: None if working.hides(solved.entries[s]) else (working.v(s), solved.state(s)),
-            decimals=True,
-        )
+        yield working.value_table(solved, needed)
     pairs = [pair for state in states for pair in core.pairs_of(state)]
     yield from working.for_each(pairs, partial(working.action_value, v=solved.entries), decimals=True)
     if len(states) == 1:

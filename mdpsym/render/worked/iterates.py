@@ -32,8 +32,8 @@ def iterate_steps(iterates: Sequence[Iterate], brief: bool) -> Iterator[Block]:
         elif i and not solved.marks and not iterates[i - 1].solved.marks:
             yield from _swept(working, iterate, iterates[i - 1], solved)
         else:
-            yield ("Begin with",)
-            yield from working.values(solved)
+            yield ("Begin with these values:",)
+            yield working.value_table(solved, finite_states(solved))
     yield Heading(("Side by side",))
     yield from blocks_of(list(iterates[: _MOST_BRIEF_ITERATES if brief else None]), brief)
 
@@ -64,14 +64,15 @@ def _evaluated(working: Working, iterate: Iterate, solved: ExactValues, followin
     if iterate.sweeps:
         yield from stated(core, policy)
         yield (f"After {counted(iterate.sweeps, 'backup')} under this policy:",)
-        yield from working.values(solved)
+        yield working.value_table(solved, finite_states(solved))
     else:
         working = Working(solved.rows, "pi", policy, working.brief)
         yield from one_of_several(working, solved)
-    if following is None or solved.marks:
+    if solved.marks:
         return
-    changed = np.unique(core.pair_state[np.setxor1d(policy.pairs, following.pairs)])
-    if len(changed):
-        yield ("The policy changes where one step ahead shows a better action:",)
-        pairs = [pair for state in changed for pair in core.pairs_of(state)]
-        yield from working.for_each(pairs, partial(working.action_value, v=solved.v), decimals=True)
+    changed = np.unique(core.pair_state[np.setxor1d(policy.pairs, (following or policy).pairs)]).tolist()
+    states = changed or np.flatnonzero(np.diff(core.pair_start) > 1).tolist()
+    if states:
+        yield ("The policy changes where one step ahead shows a better action:" if changed else "One step ahead:",)
+        pairs = [pair for state in states for pair in core.pairs_of(state)]
+        yield from working.for_each(pairs, partial(working.action_value, v=solved.entries), decimals=True)

@@ -14,7 +14,7 @@ from mdpsym.algebra.sparse import SparseMatrix
 from mdpsym.model.choices import Choices
 from mdpsym.model.core import Core
 from mdpsym.model.policies import Policy
-from mdpsym.render.documents import blocks_of, discount, missing_values, pair_names, start_line
+from mdpsym.render.documents import blocks_of, missing_values, pair_names, start_line
 from mdpsym.render.grid_cells import arrow_grid
 from mdpsym.render.layouts import policy_table
 from mdpsym.render.tables import PREVIEW_ROWS, Block, Chain, Decimal, Heading, Line, and_more, as_formula, names
@@ -93,9 +93,9 @@ def general_equation(core: Core, function: str, over_actions: sp.Expr | None) ->
     mean = Spelled.of(rf"\sum_{{s', {reward}}} p(s', {reward} \mid {given})", f"Σ_s',{reward} p(s', {reward}|{given})")
     onward = Terms(reward, Factors(core.gamma if core.gamma.is_Symbol else sp.Symbol("gamma"), applied(function, "s'")))
     right = Factors(*([] if over_actions is None else [over_actions]), mean, onward)
-    law = sp.Eq(applied(function, "s"), right, evaluate=False)
     ending = " Nothing is earned after the end." * (not core.continues.all())
-    return "Each state satisfies ", law, *(() if core.gamma.is_Symbol else (", with ", *discount(core))), f".{ending}"
+    setting = () if core.gamma.is_Symbol else (", with the discount ", core.gamma)
+    return "Each state's value ", applied(function, "s"), " is ", right, *setting, f".{ending}"
 
 
 def series_steps(working: Working, policy: Policy, solved: ExactValues) -> Iterator[Block]:
@@ -165,7 +165,7 @@ def _rounded_equations(core: Core, policy: Policy, states: list[int], brief: boo
             chance = policy.weights.prob.floats[entry] * core.outcomes.prob.floats[i]
             reward += chance * core.reward.floats[i]
             onward[int(core.next_state[i])] += chance * core.continues[i]
-        chances = {target: digits(chance) for target, chance in onward.items() if chance}
+        chances = {target: digits(chance) if chance != 1 else sp.S.One for target, chance in onward.items() if chance}
         lines.append((v(state), " ≈ ", backup_of(digits(to_float(core.gamma)), digits(reward), chances, v)))
     if lines:
         yield from [("With the numbers rounded:",), *lines, *and_more(len(lines), len(states))]

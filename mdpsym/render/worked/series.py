@@ -36,7 +36,7 @@ def series_chain(
         return chain(name, added(opening), added(paid), total)
     start, period = len(first), len(cycle)
     lap = added(term(t, reward) for t, reward in enumerate(cycle))
-    laps = [term(start + turn * period, lap) for turn in range(3)]
+    laps = [term(t, lap) if t or period == 1 else Factors(lap) for t in range(start, start + 3 * period, period)]
     each = added(scaled(t, reward) for t, reward in enumerate(cycle) if reward != 0)
     ratio = raised(gamma, period)
     powers = added([sp.S.One, ratio, raised(gamma, 2 * period), Dots()])
@@ -85,6 +85,7 @@ def trajectory_steps(path: Trajectory, brief: bool) -> Iterator[Block]:
     yield from blocks_of(path, brief)
     if path.swings or not path.steps or (brief and len(path.steps) > PREVIEW_ROWS):
         return
-    if found := path_chain(sp.Symbol("G_0"), path.rewards, path.cycle_start, path.core.gamma, path.return_at(0)):
+    found = path_chain(sp.Symbol("G_0"), path.rewards, path.cycle_start, path.core.gamma, path.return_at(0))
+    if found and len(found) > 2:
         yield Heading(("Its return",))
-        yield Derivation([found], with_decimals=True)
+        yield Derivation([found], path.core, with_decimals=True)

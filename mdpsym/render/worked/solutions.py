@@ -34,7 +34,7 @@ class Step(NamedTuple):
     """The arguments with which `check_derivation` checks one displayed derivation."""
 
     latex: str
-    mdp: MDP | None
+    mdp: MDP
     policy: Policy | None
 
 
@@ -48,9 +48,7 @@ class WorkedSolution(Viewable):
     @property
     def derivations(self) -> list[Step]:
         shown = (block for block in self._steps(False) if isinstance(block, Derivation))
-        return [
-            Step(blocks_tex([each], Style()), wrap(each.core) if each.core else None, each.policy) for each in shown
-        ]
+        return [Step(blocks_tex([each], Style()), wrap(each.core), each.policy) for each in shown if each.core]
 
 
 @blocks_of.register
