@@ -26,8 +26,9 @@ ALONG = {"s1": "right", "s2": "down", "s5": "down", "s8": "right", "s9": "stay"}
         (2.5e-7, r"2.5 \times 10^{-7}"),
         ("(sqrt(5) - 1)/2", r"\frac{\sqrt{5} - 1}{2}"),
         (sp.CRootOf(G**5 - 3 * G + 1, 1), r"\operatorname{root}_{2}\left(1 - 3 \gamma + \gamma^{5}\right)"),
+        (ms.discounted_return([0], [1], "exp(-r)"), r"\frac{e^{-r}}{1 - e^{-r}}"),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_latex_of_formulas(thing, tex):
     assert ms.latex(thing) == tex
@@ -95,6 +96,11 @@ def test_numbers_are_exact_or_decimal_or_both():
 def test_a_decimal_follows_an_equals_sign_only_if_it_is_exact():
     assert r"\frac{729}{100} = 7.29" in ms.latex(ms.solve(load("zhao-3x3", gamma=0.9)))
     assert r"\frac{1}{18} \approx 0.0555556" in ms.latex(ms.evaluate(load("zhao-3x3", gamma="1/3"), ALONG))
+
+
+def test_a_rounded_number_keeps_its_zeros():
+    assert ms.latex("1 + 1/10^9", numbers="decimal", digits=3) == "1.00"
+    assert ms.latex("1/2", numbers="decimal", digits=3) == "0.5"
 
 
 def test_notation():
