@@ -1,9 +1,13 @@
-"""Long loops say how far they are; an interface may listen."""
+"""Long work says how far it is, to an interface that may listen, and lets Ctrl-C through."""
 
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future
 from contextlib import contextmanager
 from contextvars import ContextVar
+from threading import Thread
+from typing import TypeVar
 
+Result = TypeVar("Result")
 Listener = Callable[[str, int, int | None], None]
 
 _listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
@@ -21,3 +25,21 @@ def listening(listener: Listener) -> Iterator[None]:
         yield
     finally:
         _listener.reset(token)
+
+
+def interruptibly(work: Callable[[], Result], cancel: Callable[[], object] = lambda: None) -> Result:
+    """Wait in Python for a long library call that releases the GIL, since only there is a signal heard."""
+    outcome: Future[Result] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(work())
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    Thread(target=run, daemon=True).start()
+    try:
+        return outcome.result()
+    finally:
+        if not outcome.done():
+            cancel()

@@ -11,6 +11,8 @@ DEFAULTS = {
     "digits": 100_000,
     "terms": 1_000_000,
     "answer_digits": 2_000_000_000,
+    "entries": 50_000_000,
+    "steps": 10_000_000,
     "seconds": 20,
     "shapes": 10_000,
     "unpacked_bytes": 1_000_000_000,
@@ -24,6 +26,8 @@ _ADVICE = {
     "digits": "use a smaller number or a symbol",
     "terms": "give some symbols values with subs",
     "answer_digits": "give symbols values with subs, use floats (exact=False, --float)",
+    "entries": "use a smaller model, or keep it sparse",
+    "steps": "use fewer, or an infinite horizon",
     "shapes": "draw a smaller model or another kind of picture",
     "unpacked_bytes": "save only the table itself",
 }
@@ -36,7 +40,9 @@ def limits(**changes: float) -> Iterator[None]:
 
     `nesting` is the depth of an expression or label, `digits` the size of an input number, `terms` the
     length of one expanded polynomial, and `answer_digits` the predicted size of all exact values together.
-    `seconds` is the time that one question may spend in z3 before it is undecided, `shapes` the number of
+    `entries` is the size to which a short description may unfold, as a map does into transitions, and `steps` the
+    number of backups or moves that must be taken one by one. `seconds` is the
+    time that one question may spend in z3 before it is undecided, `shapes` the number of
     cells, states and arrows in a picture, and `unpacked_bytes` the size that a file's arrays or compressed parts
     declare.
 

@@ -80,12 +80,12 @@ class BallMatrix:
         spread = self.entries @ x.radius * (1 + rounding) + self.entries @ np.abs(x.middle) * rounding
         return Balls(self.entries @ x.middle, spread * _UP + _TINY * (spread > 0))
 
-    def change(self, x: Array, leak: Balls) -> Balls:
-        """Mx - x, where each row of M sums to 1 - leak. Only differences of x meet rounded probabilities."""
+    def change(self, x: Array, own: Array, leak: Balls) -> Balls:
+        """Mx - own, where each row of M sums to 1 - leak. Only differences meet rounded probabilities."""
         start = self.entries.indptr
-        rise = Balls.of(x[self.entries.indices]) - np.repeat(x, np.diff(start))
+        rise = Balls.of(x[self.entries.indices]) - np.repeat(own, np.diff(start))
         layout = self.entries.data, np.arange(start[-1]), start
-        return BallMatrix(csr_array(layout, shape=(len(start) - 1, start[-1])), self.error) @ rise - leak * x
+        return BallMatrix(csr_array(layout, shape=(len(start) - 1, start[-1])), self.error) @ rise - leak * own
 
     def fixed_point(self, b: Balls, leak: Balls | None = None) -> Balls:
         """The x with x = b + Mx. Raises ToleranceNotMet if floats cannot prove that there is one.
@@ -98,7 +98,7 @@ class BallMatrix:
         if leak is None:
             return self._enclosed(b, solve)
         rough = solve(b.middle)
-        return self._enclosed(b + self.change(rough, leak), solve) + rough
+        return self._enclosed(b + self.change(rough, rough, leak), solve) + rough
 
     def _enclosed(self, b: Balls, solve: Callable[[Array], Array]) -> Balls:
         x = Balls.of(solve(b.middle))

@@ -10,11 +10,12 @@ import sympy as sp
 from flint import fmpz_mpoly
 
 from mdpsym.algebra.expressions import rational
-from mdpsym.algebra.rational_function import from_univariate, irreducible_factors, univariate
+from mdpsym.algebra.rational_function import from_univariate, irreducible_factors, is_dense, univariate
 
 FEW_TERMS = 24
 _FACTORING_DEGREE = 64  # beyond it, FLINT's complete factoring can take longer than the solve did
 
+_MOST_FOR_POWERS = 3000  # terms; likewise for finding repeated factors
 _Factors = list[tuple[fmpz_mpoly, int]]
 _sympy_order = cmp_to_key(sp.Basic.compare)
 
@@ -131,7 +132,7 @@ def _factored(polynomial: fmpz_mpoly, finds_powers: bool = False) -> tuple[int, 
     factors = [(ring.gen(i), int(degree)) for i, degree in enumerate(shared.degrees()) if degree]
     if rest.is_constant():
         return content * int(rest.leading_coefficient()), factors
-    if finds_powers and len(rest) > FEW_TERMS and ring.nvars() == 1 and rest.total_degree() < 2 * len(rest):
+    if finds_powers and FEW_TERMS < len(rest) <= _MOST_FOR_POWERS and is_dense(rest):
         unit, dense = univariate(rest, 0).factor_squarefree()
         content, found = content * int(unit), [(from_univariate(factor), power) for factor, power in dense]
     elif not 2 < len(rest) <= FEW_TERMS:

@@ -10,7 +10,8 @@ import sympy as sp
 
 from mdpsym.algebra.expressions import brief, to_expression
 from mdpsym.algebra.field import Field
-from mdpsym.algebra.rational_function import irreducible_factors
+from mdpsym.algebra.rational_function import RationalFunction, univariate
+from mdpsym.algebra.roots import roots_within
 from mdpsym.algebra.symbols import name_of
 from mdpsym.errors import InvalidInput, located, quoted
 
@@ -111,16 +112,8 @@ def narrowed(domain: Domain, expression: sp.Expr, bounds: Interval) -> dict[str,
 
 def _zeros_and_poles(expression: sp.Expr, symbol: sp.Symbol) -> list[sp.Expr]:
     field = Field([symbol])
-    element, roots = field.element(expression), []
-    if not field.expression(element).free_symbols:
+    element = field.element(expression)
+    if not isinstance(element, RationalFunction):
         return []
-    for part in element.numerator, element.denominator:
-        for factor, _ in irreducible_factors(part)[1]:
-            terms = {(int(exponent),): int(c) for (exponent,), c in factor.terms()}
-            is_linear = factor.total_degree() == 1
-            roots += (
-                [sp.Rational(-terms.get((0,), 0), terms[1,])]
-                if is_linear
-                else sp.Poly.from_dict(terms, symbol).real_roots()
-            )
-    return roots
+    parts = (univariate(part, 0) for part in (element.numerator, element.denominator) if not part.is_constant())
+    return [root.number for root in roots_within(parts, None, None)]

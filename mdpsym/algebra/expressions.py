@@ -14,7 +14,7 @@ from sympy.printing.str import StrPrinter
 from mdpsym.algebra.floats import as_ratios, intended
 from mdpsym.algebra.parser import checked_power, parse
 from mdpsym.algebra.segments import Array
-from mdpsym.errors import InvalidInput, quoted, shortened
+from mdpsym.errors import InvalidInput, located, quoted, shortened
 from mdpsym.size_limits import require_within
 
 _NOT_NUMBERS = {"nan": sp.nan, "inf": sp.oo, "+inf": sp.oo, "-inf": -sp.oo, "infinity": sp.oo, "∞": sp.oo}
@@ -36,6 +36,12 @@ def to_expression(value: Any, *, infinite: bool = False) -> sp.Expr:
     if expression.has(sp.I) or any(x.is_real is False for x in expression.free_symbols or [expression]):
         raise InvalidInput(f"{quoted(value)} is not a real number")
     return expression
+
+
+def to_number(name: str, value: Any) -> sp.Expr:
+    """`to_expression` for an argument, which any refusal names."""
+    with located(name):
+        return to_expression(value)
 
 
 def is_rough(value: Any) -> bool:

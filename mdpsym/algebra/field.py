@@ -14,6 +14,7 @@ from mdpsym.algebra.expressions import brief, rational
 from mdpsym.algebra.rational_function import Element, RationalFunction, balanced, polynomial_ring
 from mdpsym.algebra.segments import Array, objects
 from mdpsym.errors import InvalidInput
+from mdpsym.size_limits import DIGITS_PER_TERM, require_within
 
 
 class Field:
@@ -32,6 +33,8 @@ class Field:
         # With the discount exp(-r), values read best in exp(-r), not in exp(r).
         variables = (1 / x if x.func is sp.exp and not rises else x for x, rises in found.items())
         self.variables = tuple(sorted(variables, key=sp.default_sort_key))
+        # Every term stores an exponent for every variable.
+        require_within("answer_digits", len(found) ** 2 * DIGITS_PER_TERM, f"a formula in {len(found):,} symbols")
         self._position = {variable: i for i, variable in enumerate(self.variables)}
 
     def __reduce__(self) -> tuple[Any, ...]:

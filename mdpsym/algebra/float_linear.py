@@ -1,6 +1,7 @@
 """x = b + Mx in floats, for a substochastic M or its transpose. Callers prove their own bounds."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from scipy.sparse import csr_array, eye_array
 
 from mdpsym.algebra.segments import Array, reduce_rows
 from mdpsym.errors import ToleranceNotMet
+from mdpsym.progress import interruptibly
 
 _DENSE_SIZE = 120  # below it, LAPACK is done before a sparse matrix is set up
 _DENSE_CORE = 3000  # states that can be factored quickly even if they all fill in
@@ -27,7 +29,7 @@ def fixed_point_solver(matrix: csr_array) -> Callable[[Array], Array]:
             raise singular
         return lambda b: dgetrs(dense, pivots, b)[0]
     system = eye_array(size, format="csr") - matrix
-    if size > _DENSE_CORE and not _factors_stay_sparse(matrix):
+    if not factors_stay_sparse(matrix):
         return lambda b: lgmres(system, b, rtol=1e-6, maxiter=20, inner_m=20)[0]
     try:
         factors = transposed_factors(system, "COLAMD")
@@ -41,14 +43,19 @@ def transposed_factors(system: csr_array, ordering: Any) -> Any:
     from scipy.sparse.linalg import splu
 
     # The transpose is free, an M-matrix needs no pivoting, and padding small supernodes with zeros only slows solves.
-    return splu(system.T, ordering, diag_pivot_thresh=0, relax=1, panel_size=1, options={"SymmetricMode": True})
+    work = partial(
+        splu, system.T, ordering, diag_pivot_thresh=0, relax=1, panel_size=1, options={"SymmetricMode": True}
+    )
+    return interruptibly(work) if system.shape[0] > _DENSE_CORE else work()
 
 
-def _factors_stay_sparse(chain: csr_array) -> bool:
+def factors_stay_sparse(chain: csr_array) -> bool:
     """True of trees and of narrow graphs such as grids, with or without a few hubs; not of random graphs."""
     from scipy.sparse.csgraph import reverse_cuthill_mckee
 
-    size, graph = chain.shape[0], (chain + chain.T).tocsr()
+    if (size := chain.shape[0]) <= _DENSE_CORE:
+        return True
+    graph = (chain + chain.T).tocsr()
     ordinary = np.flatnonzero(np.diff(graph.indptr) <= 10 * np.sqrt(size))
     if len(ordinary) < size - _DENSE_CORE:
         return False

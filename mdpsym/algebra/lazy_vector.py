@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from mdpsym.algebra.rational_function import Element, balanced, digits_in, quotient
+from mdpsym.algebra.rational_function import Element, RationalFunction, balanced, digits_in, quotient
 from mdpsym.algebra.segments import Array, objects
 from mdpsym.progress import report
 from mdpsym.size_limits import require_within
@@ -30,7 +30,14 @@ class Link(NamedTuple):
     onward: int
 
     def then(self, later: Link) -> Link:
-        return Link(self.offset + self.factor * later.offset, self.factor * later.factor, later.onward)
+        return Link(self.at(later.offset), self.factor * later.factor, later.onward)
+
+    def at(self, value: Element) -> Element:
+        factor = self.factor
+        if isinstance(factor, RationalFunction) and len(factor.numerator) == 1 < len(factor.denominator):
+            # Both terms of the plain sum would have the factor's denominator, which it takes a long gcd to see.
+            return (self.offset / factor + value) * factor
+        return self.offset + factor * value
 
 
 class LazyVector:
@@ -78,13 +85,13 @@ class LazyVector:
         """Keeps the entries a half, a quarter, ... of the way along, so that the next ones are cheap too."""
         path = []
         while type(link := self.entries[position]) is Link:
-            path.append(position)
+            path.append((position, link))
             position = link.onward
         while path:
             report("following a chain", len(self) - len(path), len(self))
             first = len(path) - 1 if keep_all else len(path) // 2
-            offset, factor, onward = balanced(Link.then, [self.entries[i] for i in path[first:]])
-            value = offset + factor * self[onward]
+            whole = balanced(Link.then, [link for _, link in path[first:]])
+            value = whole.at(self[whole.onward])
             self.count(digits_in(value))
-            self.entries[path[first]] = value
+            self.entries[path[first][0]] = value
             del path[first:]

@@ -1,18 +1,21 @@
-"""Exact solutions of large sparse integer systems from one floating-point factorisation.
+"""Exact solutions of large sparse integer systems from a solver in floats.
 
 Each solve in floats yields a few dozen more bits, and the residual is updated in exact integers. With
 twice as many bits as the determinant has, continued fractions recover the denominator. The floats only
 guess: the answer is checked exactly.
 """
 
+import math
+from collections.abc import Callable
 from fractions import Fraction
+from functools import partial
 from typing import Any
 
 import numpy as np
 import scipy.sparse
 from flint import fmpz
 
-from mdpsym.algebra.float_linear import transposed_factors
+from mdpsym.algebra.float_linear import factors_stay_sparse, transposed_factors
 from mdpsym.algebra.segments import Array, objects, row_of_each
 from mdpsym.algebra.sparse import Row, SparseMatrix
 from mdpsym.progress import report
@@ -31,20 +34,15 @@ class Lifter:
         diagonal = objects(int(row[i]) for i, row in enumerate(rows))
         scaled = (entries / diagonal[row_of_each(exact.start)]).astype(float)
         layout = exact.columns, exact.start
-        try:
-            unit_diagonal = scipy.sparse.csr_array((scaled, *layout), shape=(size, size), copy=True)
-            self._factors = transposed_factors(unit_diagonal, "MMD_AT_PLUS_A")
-        except RuntimeError as error:
-            raise IllConditioned from error
+        unit_diagonal = scipy.sparse.csr_array((scaled, *layout), shape=(size, size), copy=True)
+        self._solve, lost_bits, pivot_bits = _float_solver(unit_diagonal)
         # An M-matrix has a non-negative inverse, so one solve gives its norm.
-        inverse_norm = float(np.abs(self._factors.solve(np.ones(size), trans="T")).max())
-        if not inverse_norm < 2.0**36:
+        inverse_norm = float(np.abs(self._solve(np.ones(size))).max())
+        if not inverse_norm < 2.0 ** (44 - lost_bits):
             raise IllConditioned
-        self._error_bits = int(np.log2(inverse_norm)) + 8
+        self._error_bits = int(np.log2(inverse_norm)) + lost_bits
         self._step = 54 - self._error_bits
-        scale_bits = sum(d.bit_length() + np.log2(d / (1 << d.bit_length())) for d in diagonal)
-        self._determinant_bits = int(scale_bits + np.log2(np.abs(self._factors.U.diagonal())).sum()) + 8
-
+        self._determinant_bits = int(sum(map(math.log2, diagonal)) + pivot_bits) + 8
         self._product: Any = SparseMatrix(exact.start, exact.columns, entries)
         self._diagonal, self._integer = diagonal, object
         if diagonal.max() < 2**48:
@@ -86,7 +84,7 @@ class Lifter:
             report("lifting digits", long_steps - position, long_steps + steps)
             entering = (right_side >> (position * step) & mask).astype(self._integer) if position >= 0 else 0
             estimate = residual / self._diagonal * 2.0**step + entering / self._diagonal
-            digits = np.rint(self._factors.solve(estimate.astype(float), trans="T"))
+            digits = np.rint(self._solve(estimate.astype(float)))
             if not np.abs(digits).max() < 2.0**62:
                 raise IllConditioned
             whole = digits.astype(np.int64)
@@ -96,6 +94,19 @@ class Lifter:
         for width, piece in pieces[1:]:
             total = (total << width) + piece
         return objects(map(fmpz, total))
+
+
+def _float_solver(matrix: scipy.sparse.csr_array) -> tuple[Callable[[Array], Array], int, float]:
+    """With the bits that it loses on a well-conditioned matrix, and about log2 of the determinant or more."""
+    if not factors_stay_sparse(matrix):
+        from scipy.sparse.linalg import bicgstab
+
+        return lambda b: bicgstab(matrix, b, rtol=2.0**-46, maxiter=1000)[0], 18, 0
+    try:
+        factors = transposed_factors(matrix, "MMD_AT_PLUS_A")
+    except RuntimeError as error:
+        raise IllConditioned from error
+    return partial(factors.solve, trans="T"), 8, np.log2(np.abs(factors.U.diagonal())).sum()
 
 
 def _append(pieces: list[tuple[int, Array]], width: int, digits: Array) -> None:

@@ -13,6 +13,7 @@ Strongly connected blocks are solved one at a time, sinks first:
 import math
 from collections.abc import Callable
 from contextlib import suppress
+from itertools import chain
 from typing import Any
 
 from flint import fmpq, fmpz, fmpz_mat, fmpz_mpoly
@@ -26,10 +27,12 @@ from mdpsym.algebra.rational_function import (
     balanced,
     coefficient_norm,
     digits_in,
+    is_dense,
     most_terms,
     over_common_denominator,
     product,
     ring_of,
+    univariate,
     without_shared_factor,
 )
 from mdpsym.algebra.resolvent import solve_in_one_variable
@@ -78,11 +81,11 @@ def solve_fixed_point(matrix: SparseMatrix, right_side: Array, z: Element) -> La
     return solution
 
 
-def require_modest_solution(matrix: SparseMatrix, z: Element) -> None:
-    """Raises TooLarge where `solve_fixed_point` would predict it, without solving anything."""
+def require_modest_solution(matrix: SparseMatrix, z: Element, copies: float) -> None:
+    """Raises TooLarge if that many copies of the solution are predicted to be, without solving anything."""
     ring, rows = ring_of([z]) or ring_of(matrix.entries), matrix.rows()
     for block in (block for block in matrix.blocks() if len(block) > 1):
-        _require_modest_answer(_cleared(_local(rows, block), z, ring)[0], ring)
+        _require_modest_answer(_cleared(_local(rows, block), z, ring)[0], ring, copies)
 
 
 def approximate_fixed_point(matrix: SparseMatrix, right_side: Array, z: fmpq) -> tuple[Array, fmpz, int] | None:
@@ -140,14 +143,19 @@ def _solve_block(rows: list[Row], right_side: list[Element], z: Element) -> list
     if all(b == 0 for b in right_side):
         return right_side
     ring = ring_of([z]) or ring_of(p for row in rows for p in row.values())
+    if ring_of([z]):  # the prediction below is no smaller, but takes long to reach
+        require_within("answer_digits", len(rows) ** 2 * DIGITS_PER_TERM, PREDICTED)
     known, denominator = over_common_denominator(right_side, ring or ring_of(right_side))
     system, scales = _cleared(rows, z, ring)
     scaled = [b * scale for b, scale in zip(known, scales, strict=True)]
-    _require_modest_answer(system, ring)
+    _require_modest_answer(system, ring, _independent_parts(system, known))
     thin_plan = minimum_degree_plan(system, _THIN * len(system))
     solved = None if ring else _for_each_monomial(_integer_solver(system, thin_plan), scaled)
     if not solved and not thin_plan and (variable := _variable_position(z)) is not None:
         solved = solve_in_one_variable(rows, known, variable)
+    if not solved and all(map(is_dense, chain([denominator], scaled, *map(dict.values, system)))):
+        system = [{j: univariate(entry, 0) for j, entry in row.items()} for row in system]
+        scaled, denominator = [univariate(b, 0) for b in scaled], univariate(denominator, 0)
     tops, bottom = solved or without_shared_factor(*eliminate(system, scaled, thin_plan))
     bottom = product(bottom, denominator)
     return [Unreduced(top, bottom) for top in tops]
@@ -167,11 +175,20 @@ def _cleared(rows: list[Row], z: Element, ring: Any) -> tuple[list[Row], list[An
     return system, scales
 
 
-def _require_modest_answer(system: list[Row], ring: Any) -> None:
+def _independent_parts(system: list[Row], right_side: list[Any]) -> int:
+    """How many monomials the right side has in symbols that the system lacks. Each has a solution of its own."""
+    if not isinstance(right_side[0], fmpz_mpoly) or right_side[0].context().nvars() == 1:
+        return 1
+    entries = (x for row in system for x in row.values() if isinstance(x, fmpz_mpoly))
+    used = set().union(*({*x.context().names()} - {*x.unused_gens()} for x in entries))
+    return max(1, len(sum(b * (i + 1) for i, b in enumerate(right_side)).subs(dict.fromkeys(used, 2))))
+
+
+def _require_modest_answer(system: list[Row], ring: Any, copies: float = 1) -> None:
     """Each value is about as large as the determinant, which the rows' sizes bound."""
     if not ring:
         bits = sum(math.log2(int(row[i])) for i, row in enumerate(system))
-        require_within("answer_digits", 2 * len(system) * bits * DIGITS_PER_BIT, PREDICTED)
+        require_within("answer_digits", (1 + copies) * len(system) * bits * DIGITS_PER_BIT, PREDICTED)
     elif any(len(row) > 2 for row in system):  # a plain cycle's values can be short at any length
         degrees = [[max(each) for each in zip(*(x.degrees() for x in row.values()), strict=True)] for row in system]
         totals = [sum(each) for each in zip(*degrees, strict=True)]
@@ -179,7 +196,7 @@ def _require_modest_answer(system: list[Row], ring: Any) -> None:
             return  # with many symbols the bound is far too high; `product` watches the real sizes
         terms = most_terms(totals, sum(max(x.total_degree() for x in row.values()) for row in system))
         digits = sum(math.log10(coefficient_norm(row[i])) for i, row in enumerate(system))
-        require_within("answer_digits", len(system) * terms * (digits + DIGITS_PER_TERM), PREDICTED)
+        require_within("answer_digits", copies * len(system) * terms * (digits + DIGITS_PER_TERM), PREDICTED)
 
 
 def _variable_position(z: Element) -> int | None:

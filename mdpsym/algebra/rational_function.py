@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import cache
 from operator import mul
 from typing import Any
 
@@ -15,10 +16,12 @@ from mdpsym.size_limits import DIGITS_PER_BIT, DIGITS_PER_TERM, limit, require_w
 
 # Up to this many term-by-term products for each allowed term, multiplying is quicker than predicting.
 _WORK_PER_TERM = 20
+_COPIES = 5  # of a polynomial that sums and quotients hold at once
 _LONG_BITS = 200
 _LONG_DIVISION = 20_000  # term-by-term products; past it, dividing densely repays the conversions
 
 
+@cache
 def polynomial_ring(variables: int) -> fmpz_mpoly_ctx:
     return fmpz_mpoly_ctx.get(("x", variables), "lex")
 
@@ -35,7 +38,9 @@ def product(a: Any, b: Any) -> Any:
         return a * b
     if work > _WORK_PER_TERM * limit("terms"):
         degrees = (x + y for x, y in zip(a.degrees(), b.degrees(), strict=True))
-        require_within("terms", most_terms(degrees, a.total_degree() + b.total_degree()), "a closed form")
+        terms = most_terms(degrees, a.total_degree() + b.total_degree())
+        require_within("terms", terms, "a closed form")
+        require_within("answer_digits", _COPIES * terms * (_term_digits(a) + _term_digits(b)), "a closed form")
     result = a * b
     require_within("terms", len(result), "a closed form")
     return result
@@ -130,10 +135,8 @@ def divided(a: Any, b: Any) -> Any:
     """`a / b` for integers or polynomials, where b is a factor of a."""
     if b == 1:
         return a
-    if isinstance(a, fmpz_mpoly) and a.context().nvars() == 1:
-        work = len(b) * (len(a) - len(b))
-        if work > _LONG_DIVISION and len(b) > 20 and a.total_degree() < 2 * len(a):
-            return from_univariate(univariate(a, 0) / univariate(b, 0))
+    if isinstance(a, fmpz_mpoly) and len(b) > 20 and len(b) * (len(a) - len(b)) > _LONG_DIVISION and is_dense(a):
+        return from_univariate(univariate(a, 0) / univariate(b, 0))
     return a / b
 
 
@@ -150,6 +153,13 @@ def univariate(polynomial: fmpz_mpoly, variable: int) -> fmpz_poly:
     for exponents, coefficient in zip(polynomial.monoms(), polynomial.coeffs(), strict=True):
         coefficients[exponents[variable]] = coefficient
     return fmpz_poly(coefficients)
+
+
+def is_dense(polynomial: Any) -> bool:
+    """Whether it is in a ring of one variable, and `univariate` would waste little room on it."""
+    if not isinstance(polynomial, fmpz_mpoly) or polynomial.context().nvars() > 1:
+        return False
+    return bool(polynomial.total_degree() < 2 * len(polynomial) + 50)
 
 
 def from_univariate(polynomial: fmpz_poly) -> fmpz_mpoly:
@@ -224,10 +234,11 @@ def digits_in(element: Element) -> float:
     """Roughly the room that an element takes, in decimal digits."""
     if not isinstance(element, RationalFunction):
         return float(2 * element.height_bits() * DIGITS_PER_BIT)
-    return sum(
-        len(part) * (DIGITS_PER_TERM + DIGITS_PER_BIT * part.coefficient(len(part) // 2).bit_length())
-        for part in (element.numerator, element.denominator)
-    )
+    return sum(len(part) * _term_digits(part) for part in (element.numerator, element.denominator))
+
+
+def _term_digits(polynomial: fmpz_mpoly) -> float:
+    return float(DIGITS_PER_TERM + DIGITS_PER_BIT * polynomial.coefficient(len(polynomial) // 2).bit_length())
 
 
 def _cancelled(a: fmpz_mpoly, b: fmpz_mpoly) -> tuple[fmpz_mpoly, fmpz_mpoly]:
@@ -242,7 +253,7 @@ def _power(polynomial: fmpz_mpoly, exponent: int) -> fmpz_mpoly:
     require_within("terms", terms, "an expanded power")
     digits = exponent * math.log10(coefficient_norm(polynomial))
     require_within("digits", digits, "a coefficient of an expanded power")
-    require_within("answer_digits", 10 * terms * digits, "an expanded power")  # values hold many copies
+    require_within("answer_digits", 2 * _COPIES * terms * digits, "an expanded power")
     return polynomial**exponent
 
 

@@ -19,7 +19,7 @@ from typing import Any
 import numpy as np
 from flint import fmpq, fmpq_poly, fmpz, fmpz_mat, fmpz_mpoly, fmpz_poly
 
-from mdpsym.algebra.krylov import likely_annihilator
+from mdpsym.algebra.annihilators import likely_annihilator, likely_characteristic
 from mdpsym.algebra.rational_function import (
     coefficient_norm,
     from_univariate,
@@ -34,6 +34,7 @@ from mdpsym.progress import report
 
 Monomial = tuple[int, ...]
 _MOST_SLOTS = 4000  # with more possible monomials, real ones are so few that elimination wins
+_QUICKLY_PACKED = 80  # past it, FLINT would be deaf to Ctrl-C for more than a second
 _DENSE_SIZE = 120  # past it, the characteristic polynomial costs more than the sparse products that avoid it
 
 
@@ -158,8 +159,10 @@ def _by_monomial(vector: list[fmpz_mpoly], z: int, packing: _Packing) -> dict[Mo
 
 def _solved(matrix: SparseMatrix, right_sides: list[list[fmpz_poly]], is_packed: bool) -> tuple[list[Any], fmpz_poly]:
     """Each right side's numerators, and their denominator. Only the determinant is sure to fit a packing."""
-    guess = None
-    if len(right_sides[0]) > _DENSE_SIZE and not is_packed:
+    guess, size = None, len(right_sides[0])
+    if is_packed and size > _QUICKLY_PACKED:
+        guess = likely_characteristic(matrix)
+    elif size > _DENSE_SIZE:
         guess = likely_annihilator(matrix, np.concatenate([_table(b, _length(b)) for b in right_sides]))
     if guess is not None and None not in (numerators := [_numerators(matrix, guess, b) for b in right_sides]):
         return numerators, _reversed(guess)

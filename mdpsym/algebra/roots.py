@@ -11,6 +11,7 @@ from flint import fmpq, fmpq_poly, fmpz_poly
 
 from mdpsym.algebra.expressions import brief, rational
 from mdpsym.errors import Unsupported
+from mdpsym.size_limits import require_within
 
 _X = sp.Symbol("x")
 _PLAIN_HALVINGS = 12
@@ -121,6 +122,7 @@ def nearest_roots(
     polynomials: list[fmpz_poly], point: fmpq, lower: Root | None, upper: Root | None
 ) -> tuple[Root | None, Root | None] | None:
     """The nearest root of any of them on each side, or that side's limit if it is nearer. None if the point is one."""
+    _require_modest(polynomials)
     far = max([abs(point) + 1, *map(_bound, polynomials)]) if not (lower and upper) else fmpq(0)
     low, high = lower.low if lower else -far, upper.high if upper else far
     # A change of sign is cheap to find, and on the short interval that it leaves, most polynomials clear at once.
@@ -164,6 +166,7 @@ def _middle(low: fmpq, high: fmpq) -> fmpq:
 
 
 def roots_within(polynomials: Iterable[fmpz_poly], lower: Root | None, upper: Root | None) -> list[Root]:
+    _require_modest(polynomials := list(polynomials))
     ranges = ((p, lower.low if lower else -_bound(p), upper.high if upper else _bound(p)) for p in polynomials)
     roots = [root for p, low, high in ranges if low < high for root in _isolated(square_free(p), low, high)]
     return [x for x in roots if (not lower or x.compare(lower) > 0) and (not upper or x.compare(upper) < 0)]
@@ -238,6 +241,12 @@ def _isolated(polynomial: fmpz_poly, low: fmpq, high: fmpq) -> Iterable[Root]:
         elif changes:
             middle = _middle(low, high)
             pending += [(middle, high), *[(middle, middle)] * (polynomial(middle) == 0), (low, middle)]
+
+
+def _require_modest(polynomials: list[fmpz_poly]) -> None:
+    """Moved onto an interval, each coefficient gains some bits for every degree."""
+    degree = max(map(len, polynomials), default=0)
+    require_within("answer_digits", 4 * degree**2, f"finding the roots of a polynomial of degree {degree - 1:,}")
 
 
 def _is_far_from_zero(polynomial: fmpz_poly) -> bool:

@@ -9,6 +9,7 @@ import z3
 from flint import fmpq, fmpz_mpoly
 
 from mdpsym.errors import Undecided
+from mdpsym.progress import interruptibly
 from mdpsym.size_limits import limit
 
 Bounds = tuple[fmpq | None, fmpq | None]
@@ -44,8 +45,9 @@ class Reals:
         """A value for each variable, or None if there is none. Raises Undecided when time runs out."""
         solver, began = z3.SolverFor("QF_NRA", ctx=self._context), time.monotonic()
         solver.set("timeout", max(1, int(1000 * min(self._seconds_left, most_seconds, 10**6))))
+        solver.set("ctrl_c", False)  # z3's own handler would turn Ctrl-C into an undecided answer
         solver.add(*self.facts, *conditions)
-        outcome = solver.check() if self._seconds_left > 0 else z3.unknown
+        outcome = interruptibly(solver.check, self._context.interrupt) if self._seconds_left > 0 else z3.unknown
         self._seconds_left -= time.monotonic() - began
         if outcome == z3.unknown:
             raise Undecided(

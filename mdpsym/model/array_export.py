@@ -37,6 +37,6 @@ def arrays_of(core: Core, layout: str, sparse: bool | None) -> tuple[Any, Array]
     matrix = csr_array((prob, (rows, columns)), shape=(size * width, size))
     if sparse or (sparse is None and size * size * width > _MOST_DENSE_ENTRIES):
         return matrix if layout == "state-first" else [matrix[a::width] for a in range(width)], rewards
-    require_within("answer_digits", 19 * size * size * width, "a dense P (pass sparse=True)")
+    require_within("entries", size * size * width / 2, "a dense P (pass sparse=True)")
     dense = matrix.toarray().reshape(size, width, size)
     return dense if layout == "state-first" else np.ascontiguousarray(dense.swapaxes(0, 1)), rewards

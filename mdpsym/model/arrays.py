@@ -1,5 +1,6 @@
 """Models from the arrays P and R of other solvers. Sparse stays sparse."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,6 +25,7 @@ from mdpsym.model.labels import Labels
 from mdpsym.model.mdp import MDP, wrap
 from mdpsym.model.options import Options
 from mdpsym.model.validation import Draft, validated
+from mdpsym.size_limits import require_within
 
 _SHAPES = "(A, S, S), a list of A matrices (S, S), (S, A, S), or (S*A, S)"
 
@@ -85,10 +87,13 @@ class _Stack:
 
 
 def _stack(given: Any, name: str) -> _Stack:
+    _require_modest_shape(given, name)
     if scipy.sparse.issparse(given):
         return _Stack(given.reshape((-1, given.shape[-1])).tocsr(), given.shape)  # type: ignore[attr-defined]
     is_sequence = isinstance(given, list | tuple) or (isinstance(given, np.ndarray) and given.ndim == 1)
     is_list = is_sequence and len(given) > 0 and all(len(getattr(part, "shape", ())) == 2 for part in given)
+    for part in given if is_list else ():
+        _require_modest_shape(part, name, len(given))
     if is_list and len({part.shape for part in given}) > 1:
         raise InvalidInput(f"the matrices in {name} have different shapes: {sorted({p.shape for p in given})}")
     if is_list and any(scipy.sparse.issparse(part) for part in given):
@@ -105,6 +110,16 @@ def _stack(given: Any, name: str) -> _Stack:
     if array.size == 0 or array.ndim == 0 or array.dtype.kind not in "biufO":
         raise InvalidInput(f"{name} must be a non-empty array of real numbers, not {array.dtype} {array.shape}")
     return _Stack(array.reshape(-1, array.shape[-1]), array.shape, is_list)
+
+
+def _require_modest_shape(given: Any, name: str, copies: int = 1) -> None:
+    """A sparse or broadcast array may declare far more than it stores."""
+    unstored = 0
+    if scipy.sparse.issparse(given):
+        unstored = max(math.prod(given.shape[:-1]), given.shape[-1]) - given.nnz
+    elif isinstance(given, np.ndarray) and 0 in given.strides:
+        unstored = given.size
+    require_within("entries", unstored * copies, f"the shape of {name}")
 
 
 def _was_widened(given: Any, array: Array) -> bool:

@@ -23,6 +23,7 @@ from mdpsym.errors import InvalidInput, NoSuchEntry, listed, located, quoted
 from mdpsym.model.distributions import Distributions
 from mdpsym.model.float_rows import FloatRows, float_rows
 from mdpsym.model.labels import Labels
+from mdpsym.size_limits import require_within
 
 WALL = "#"
 
@@ -91,9 +92,9 @@ class Core:
         """The declared intervals, narrowed by assumptions, by 0 < discount < 1 and by the probabilities."""
         assumed = {name: assumed_interval(symbol) for name, symbol in self.symbols.items()}
         domain: Domain = {**assumed, **self.declared}
-        for name, interval in assumed.items():
+        for name in (name for name in self.declared if name in assumed):
             with located(f"the assumptions on {name}"):
-                domain = narrowed(domain, self.symbols[name], interval)
+                domain = narrowed(domain, self.symbols[name], assumed[name])
         with located("the discount"):
             domain = confined(domain, self.gamma, UNIT)
         domain = self.outcomes.narrow(domain, self.pair_place)
@@ -168,6 +169,7 @@ class Core:
 
     def by_state_and_action(self, per_pair: Array) -> Array:
         """Floats, states by actions: 0 in terminal states, and -inf (+inf for costs) where unavailable."""
+        require_within("entries", len(self.states) * len(self.actions) - len(per_pair), "a table of states by actions")
         table = np.full((len(self.states), len(self.actions)), -self.sense * np.inf)
         table[self.is_terminal] = 0
         table[self.pair_state, self.pair_action] = per_pair

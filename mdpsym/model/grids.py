@@ -6,10 +6,11 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+import sympy as sp
 
 from mdpsym.algebra import symbols
 from mdpsym.algebra.columns import ExactColumn, Reading
-from mdpsym.algebra.expressions import brief, is_rough, to_expression
+from mdpsym.algebra.expressions import brief, is_rough, to_number
 from mdpsym.algebra.segments import Array
 from mdpsym.errors import InvalidInput, located, quoted
 from mdpsym.model.core import WALL, Notes
@@ -18,6 +19,7 @@ from mdpsym.model.mdp import MDP, wrap
 from mdpsym.model.options import Options, terminal_labels
 from mdpsym.model.rows import sorted_draft
 from mdpsym.model.validation import validated
+from mdpsym.size_limits import require_within
 
 MOVES = {"up": (-1, 0), "right": (0, 1), "down": (1, 0), "left": (0, -1), "stay": (0, 0)}
 OPEN, FORBIDDEN, START, TARGETS = ".", "X", "S", "TG"
@@ -53,7 +55,13 @@ def gridworld(
     or a character that stands for all cells marked with it.
     """
     settings, rewards = Options.read(options), _mapping("rewards", rewards)
-    grid = _Grid(text, settings.states)
+    slipping = to_number("slip", slip)
+    if slipping.is_number and not 0 <= slipping <= 1:
+        raise InvalidInput(f"slip is {brief(slipping)}, but a probability must lie between 0 and 1")
+    # Each outcome of a state, as (action, move made, which of the three probabilities).
+    pattern = [(a, (a + turn) % 4, abs(turn)) for a in range(4) for turn in ((0, -1, 1) if slipping != 0 else (0,))]
+    action, move, chance = np.array(pattern + [(4, 4, 2)] * bool(stay), np.int8).T
+    grid = _Grid(text, settings.states, len(action))
     leaps = [
         (kind, *item) for kind, given in (("traps", traps), ("jumps", jumps)) for item in _mapping(kind, given).items()
     ]
@@ -82,12 +90,6 @@ def gridworld(
     terminal = grid.marked(TARGETS if episodic else "")
     for cell in ends:
         terminal[grid.cells(cell, "terminal")] = True
-    slipping = _number("slip", slip)
-    if slipping.is_number and not 0 <= slipping <= 1:
-        raise InvalidInput(f"slip is {brief(slipping)}, but a probability must lie between 0 and 1")
-    # Each outcome of a state, as (action, move made, which of the three probabilities).
-    pattern = [(a, (a + turn) % 4, abs(turn)) for a in range(4) for turn in ((0, -1, 1) if slipping != 0 else (0,))]
-    action, move, chance = np.array(pattern + [(4, 4, 2)] * bool(stay)).T
     live = np.flatnonzero(~terminal)
     draft = sorted_draft(
         grid.states,
@@ -96,8 +98,8 @@ def gridworld(
         np.tile(action, len(live)),
         lands[live][:, move].ravel(),
         np.zeros(len(live) * len(action), bool),
-        Reading.of(ExactColumn.of([1 - slipping, slipping / 2, _number("", 1)]).take(np.tile(chance, len(live)))),
-        Reading.of(ExactColumn.of(_number(*each) for each in given).take(pays[live][:, move].ravel())),
+        Reading.of(ExactColumn.of([1 - slipping, slipping / 2, sp.S.One]).take(np.tile(chance, len(live)))),
+        Reading.of(ExactColumn.of(to_number(*each) for each in given).take(pays[live][:, move].ravel())),
     )
     if settings.actions is not None:
         raise InvalidInput(f"a grid world's actions are {', '.join(names)}, in that order; leave actions= out")
@@ -108,10 +110,11 @@ def gridworld(
 
 
 class _Grid:
-    def __init__(self, text: Any, names: Any) -> None:
+    def __init__(self, text: Any, names: Any, outcomes: int) -> None:
         lines = text.splitlines() if isinstance(text, str) else text
         if not isinstance(lines, Sequence) or not all(isinstance(line, str) for line in lines):
             raise InvalidInput(f"a map is a string or a list of strings, not {quoted(text)}")
+        require_within("entries", sum(map(len, lines)), "the size of the map")
         self.rows = tuple(row for line in lines if (row := "".join(line.split())))
         for i, row in enumerate(self.rows):
             if len(row) != len(self.rows[0]):
@@ -121,7 +124,8 @@ class _Grid:
                 )
         if not "".join(self.rows).strip(WALL):
             raise InvalidInput("the map has no open cell; write rows such as 'S.T'")
-        letters = np.array([list(row) for row in self.rows])
+        letters = np.array(self.rows).view("U1").reshape(len(self.rows), -1)
+        require_within("entries", np.count_nonzero(letters != WALL) * outcomes, "the number of transitions")
         self.row, self.column = np.nonzero(letters != WALL)
         self.letter = letters[self.row, self.column]
         # With a border of walls, the edge of the map needs no case of its own.
@@ -188,8 +192,3 @@ def _mapping(name: str, given: Any) -> Mapping[Any, Any]:
     if not isinstance(given, Mapping | None):
         raise InvalidInput(f"{name} must be a mapping from cells, not {quoted(given)}")
     return given or {}
-
-
-def _number(name: str, value: Any) -> Any:
-    with located(name):
-        return to_expression(value)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ import numpy as np
 
 from mdpsym.algebra.segments import Array
 from mdpsym.errors import InvalidInput, NoSuchEntry, listed, quoted, suggestion
+from mdpsym.size_limits import require_within
 
 _INTEGERS = (int, np.integer)
 
@@ -38,6 +40,7 @@ class Labels:
     @staticmethod
     def given(kind: str, order: Any) -> Labels:
         if isinstance(order, range):
+            require_within("entries", (order.stop - order.start) // order.step, f"the number of {kind}s")
             return Labels(kind, order if order == range(len(order)) else tuple(order))
         if isinstance(order, str | set | frozenset) or not isinstance(order, Iterable):
             raise InvalidInput(f"{kind}s= must be a list of labels in order, not {quoted(order)}")
@@ -76,7 +79,10 @@ class Labels:
             raise NoSuchEntry(f"there is no {self.kind} {quoted(label)}{hint}")
         return position
 
-    def positions(self, labels: Sequence[Hashable]) -> Array:
+    def positions(self, labels: Sequence[Any]) -> Array:
+        are_positions = isinstance(self.items, range) and set(map(type, labels)) <= {int}
+        if are_positions and min(labels, default=0) >= 0 and max(labels, default=0) < len(self):
+            return np.array(labels, np.int32)
         try:
             return np.fromiter(map(self._positions.__getitem__, labels), np.int32, len(labels))
         except (KeyError, TypeError):
@@ -125,7 +131,7 @@ def plain_label(label: Any) -> Any:
 
 
 def _as_typed(text: str) -> str:
-    text = text.strip().casefold()
+    text = unicodedata.normalize("NFKC", text).strip().casefold()
     if text[:1] in ("(", "["):
         return re.sub(r"""[\s'"]|,(?=[)\]])""", "", text).replace("[", "(").replace("]", ")")
     return re.sub(r"^(-?\d+)[.,]0+$", r"\1", text)

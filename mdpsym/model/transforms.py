@@ -19,7 +19,7 @@ from mdpsym.algebra.columns import (
     concatenated,
     read_numbers,
 )
-from mdpsym.algebra.expressions import brief, is_rough, to_expression, to_float
+from mdpsym.algebra.expressions import brief, is_rough, to_float, to_number
 from mdpsym.algebra.segments import Array, row_of_each
 from mdpsym.errors import InvalidInput, located, quoted
 from mdpsym.model.containers import items_of, require_one_argument
@@ -29,6 +29,7 @@ from mdpsym.model.mdp import MDP, core_of, wrap
 from mdpsym.model.options import Options
 from mdpsym.model.rows import sorted_draft
 from mdpsym.model.validation import finished, validated, with_one_symbol_per_name
+from mdpsym.size_limits import require_within
 
 SINK = "end"
 _MEASURED = 100_000  # with more distinct float rewards than this, a model is data, and stays in floats
@@ -45,10 +46,8 @@ class RewardChange:
 
     @staticmethod
     def read(core: Core, scale: Any, shift: Any, potential: Any, keep_terminal: bool = False) -> RewardChange:
-        with located("scale"):
-            factor = to_expression(scale)
-        with located("shift"):
-            offset = to_expression(shift)
+        factor = to_number("scale", scale)
+        offset = to_number("shift", shift)
         with located("potential"):
             reading = _read_potential(core, potential)
         phi = concatenated(reading.column.exact, ExactColumn.of([sp.S.Zero])).exact
@@ -122,6 +121,7 @@ def to_continuing(mdp: MDP, how: str) -> MDP:
         landing, chance = np.tile(core.start_states, (len(ends), 1)), core.start.exact
 
     width, pair = len(core.actions), row_of_each(core.outcomes.start)
+    require_within("entries", len(ends) * width * len(chance), "the number of transitions from terminal states")
     end, action, branch = np.indices((len(ends), width, len(chance))).reshape(3, -1)
     source = np.concatenate([core.pair_state[pair], ends[end]])
     order = np.argsort(source, kind="stable")

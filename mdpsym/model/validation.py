@@ -8,7 +8,7 @@ import sympy as sp
 
 from mdpsym.algebra.columns import Place, Reading, read_numbers
 from mdpsym.algebra.domain import read_domain
-from mdpsym.algebra.expressions import brief, is_rough, to_expression
+from mdpsym.algebra.expressions import brief, is_rough, to_number
 from mdpsym.algebra.segments import Array, row_containing, row_of_each, select_rows, starts_after_keeping
 from mdpsym.algebra.signs import sign_of_number
 from mdpsym.algebra.symbols import by_name, renaming
@@ -80,8 +80,7 @@ def finished(core: Core) -> Core:
 
 
 def read_discount(gamma: Any) -> sp.Expr:
-    with located("gamma"):
-        discount = to_expression(gamma)
+    discount = to_number("gamma", gamma)
     if discount.is_number and (sign_of_number(discount) < 0 or sign_of_number(discount - 1) > 0):
         raise InvalidInput(f"gamma is {brief(discount)}, but a discount must lie between 0 and 1")
     return discount

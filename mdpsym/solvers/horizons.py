@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
@@ -12,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from mdpsym.algebra.expressions import to_float
 from mdpsym.algebra.rational_function import digits_in
 from mdpsym.errors import InvalidInput, NoSuchStage, TooLarge, located, quoted
 from mdpsym.model.choices import Choices
@@ -24,9 +26,13 @@ from mdpsym.solvers.best_actions import best_pairs
 from mdpsym.solvers.float_solver import require_tolerance
 from mdpsym.solvers.paths import in_floats, is_exact, rounded
 from mdpsym.solvers.results import Evaluation, Solution
+from mdpsym.solvers.span_bounds import Discount
 from mdpsym.solvers.steps import starting_values, stepper
 from mdpsym.solvers.values import ExactValues, Values
 from mdpsym.viewable import Viewable
+
+_STEPS_TO_SETTLE = 2**14  # that any horizon is given to reach a fixed point
+_MEMORIES_TO_SETTLE = 100  # in floats, discounted values stop changing well within this over 1 - γ
 
 
 def read_horizon(horizon: Any) -> int:
@@ -90,12 +96,14 @@ class Stages(Viewable, Sequence[Evaluation]):
         except (IndexError, TypeError):
             raise NoSuchStage(f"the stages are 0 to {self.horizon}, not {quoted(index)}") from None
         if isinstance(steps, range):
+            require_within("steps", len(steps), "the number of stages")
             return [self[k] for k in steps]
         if self._is_exact:
             return self._result(self._values(steps, True))
         return in_floats(self.core, partial(self._in_floats, steps), partial(self._rounded, steps))
 
     def policies(self) -> tuple[Choices, ...]:
+        require_within("steps", self.horizon, "the number of policies")
         found: list[Choices] = []
         for steps in range(1, len(self)):
             policy = self[steps].policy
@@ -145,11 +153,11 @@ class Stages(Viewable, Sequence[Evaluation]):
         with stepper(now, policy) as step:
             for steps in range(first + 1, last + 1):
                 before, now = now, step(now)
-                if steps & (steps - 1) == 0 and isinstance(now, ExactValues):
+                if steps & (steps - 1) == 0:
                     if not now.marks and (now.v == before.v).all():
+                        now = _after_idling(before, now, last - steps)
                         break
-                    if steps >= 32:
-                        _require_modest_growth(before, now, last - steps)
+                    _require_modest_work(before, now, steps, last - steps)
                 report("backward induction", steps, last)
         return replace(now, steps=last, later=before)
 
@@ -160,8 +168,26 @@ class Stages(Viewable, Sequence[Evaluation]):
         return Stages(core, self.horizon, plan, self.exact, self.tol)[self.horizon].solved
 
 
-def _require_modest_growth(before: Values, now: Values, remaining: int) -> None:
-    """Every stage on the way must be worked out, so their sizes count too, though for less."""
+def _after_idling(before: Values, now: Values, remaining: int) -> Values:
+    """At a fixed point, each further step would only add the same rounding to the bound."""
+    if isinstance(now, ExactValues):
+        return now
+    noise = now.error_bound - to_float(now.core.gamma) * before.error_bound
+    return replace(now, error_bound=now.error_bound + 1.01 * noise * min(remaining, _memory(now.core)))
+
+
+def _memory(core: Core) -> float:
+    return math.inf if core.gamma == 1 else Discount.of(core.gamma).horizon
+
+
+def _require_modest_work(before: Values, now: Values, steps: int, remaining: int) -> None:
+    """Every exact stage on the way must be worked out, so their sizes count too, though for less."""
+    if steps >= _STEPS_TO_SETTLE:
+        settles = not isinstance(now, ExactValues) and steps < _MEMORIES_TO_SETTLE * _memory(now.core)
+        needed = min(remaining, _MEMORIES_TO_SETTLE * _memory(now.core)) if settles else remaining
+        require_within("steps", needed, "the horizon")
+    if steps < 32 or not isinstance(now, ExactValues):
+        return
     size = sum(map(digits_in, now.v))
     final = size + max(size - sum(map(digits_in, before.v)), 0) * remaining
     require_within("answer_digits", final * (1 + remaining / 100), "the predicted size of the exact stages")

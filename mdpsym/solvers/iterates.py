@@ -88,6 +88,7 @@ def policy_iteration(
     core = core_of(mdp)
     if sweeps is not None and not (isinstance(sweeps, Integral) and sweeps > 0):
         raise InvalidInput(f"sweeps must be a whole number above 0, not {quoted(sweeps)}")
+    require_within("steps", sweeps or 0, "the number of sweeps")
     method = partial(_policy_iteration, exact) if sweeps is None else partial(_truncated, int(sweeps), exact)
     first = _first_policy(core) if policy is None else read_policy(core, policy).require_complete(core)
     return _iterates(method, core, _initial(core, initial), first, sweeps=sweeps)

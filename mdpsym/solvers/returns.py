@@ -1,6 +1,7 @@
 """The discounted return of a sequence of rewards, G = R_1 + γ R_2 + γ² R_3 + ..."""
 
 from collections.abc import Iterable, Mapping, Set
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -8,12 +9,13 @@ import sympy as sp
 
 from mdpsym.algebra import symbols
 from mdpsym.algebra.columns import ExactColumn, concatenated, read_numbers
-from mdpsym.algebra.expressions import brief, to_expression
+from mdpsym.algebra.expressions import brief, to_number
 from mdpsym.algebra.field import Field
 from mdpsym.algebra.rational_function import Element
 from mdpsym.algebra.signs import is_zero, sign_on
-from mdpsym.errors import InvalidInput, Undecided, located, quoted
+from mdpsym.errors import InvalidInput, Undecided, quoted
 from mdpsym.model.validation import read_discount
+from mdpsym.size_limits import limit, require_within
 
 
 def discounted_return(
@@ -27,8 +29,7 @@ def discounted_return(
     At gamma = 1 an endless sum is 0, oo or -oo. Raises InvalidInput if it has no limit.
     """
     prefix, cycle, discount = _read("rewards", rewards), _read("repeat", repeat), read_discount(gamma)
-    with located("bootstrap"):
-        tail = to_expression(bootstrap)
+    tail = to_number("bootstrap", bootstrap)
     if len(cycle) and tail != 0:
         raise InvalidInput("rewards that repeat for ever leave nothing to bootstrap; give one or the other")
 
@@ -50,7 +51,12 @@ def _read(name: str, given: Any) -> ExactColumn:
     if isinstance(given, str | Mapping | Set) or not isinstance(given, Iterable):
         raise InvalidInput(f"{name} must be a list of rewards, such as [0, 0, 1], not {quoted(given)}")
     given = given.to_numpy() if hasattr(given, "to_numpy") else given
-    values = given if isinstance(given, np.ndarray) and given.ndim == 1 else list(given)
+    values = (
+        given
+        if isinstance(given, np.ndarray) and given.ndim == 1
+        else list(islice(given, int(min(limit("steps"), 2**62)) + 1))
+    )
+    require_within("steps", len(values), f"the length of {name} (rewards that go on for ever belong in repeat)")
     return read_numbers(values, lambda i: f"{name}[{i}]").column.exact
 
 

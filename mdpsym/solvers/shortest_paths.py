@@ -25,6 +25,7 @@ from mdpsym.solvers.structure import Moves
 from mdpsym.solvers.values import FloatValues
 
 _LOOKAHEAD = 30
+_ATTEMPTS = 3
 _ADVICE = "; pass exact=True"
 
 
@@ -35,6 +36,7 @@ class Problem:
     moves: Moves
     rows: FloatRows
     reward: Balls
+    leak: Balls  # what each row's probabilities lack
 
     @staticmethod
     def within(core: Core, reward: Balls, pairs: Array, merged_into: Array, stopping: Array) -> tuple["Problem", Array]:
@@ -52,7 +54,13 @@ class Problem:
         )
         paid = reward[old] * (old >= 0)
         rows = FloatRows(pair_start, matrix, paid.middle, core.floats.error, 0, True)
-        return Problem(Moves(pair_start, start, target, ends), rows, paid), old
+        ending = reduce_rows(np.add, core.outcomes.prob.floats * ~core.continues, core.outcomes.start)
+        leak = Balls.of(np.where(old >= 0, ending[old], 1), 1.01 * core.floats.error)
+        return Problem(Moves(pair_start, start, target, ends), rows, paid, leak), old
+
+    def advantages(self, reward: Balls, v: Array) -> Balls:
+        """Where values are nearly level, as in the long stretches of an episode, so is the rounding nearly nothing."""
+        return reward + BallMatrix(self.rows.matrix, self.rows.error).change(v, v[self.moves.state], self.leak)
 
     def solved(self, reward: Array, policy: Array | None = None, settled: float = 0) -> tuple[Array, Array]:
         """Values and pairs by policy iteration, which goes on while some action gains more than `settled`."""
@@ -75,12 +83,15 @@ class Problem:
 
     def bounds(self, advantage: Balls, policy: Array | None) -> tuple[Array, Array, Array]:
         """Below and above the optimal values of these small rewards; and a policy within those bounds."""
-        matrix, state = BallMatrix(self.rows.matrix, self.rows.error), self.moves.state
-        typical = float(np.median(advantage.radius)) if len(state) else 0
-        margin = 1.25 * advantage.radius + typical / 4 + 1e-290
-        upper, policy = self.solved(advantage.middle + margin, policy, typical / 16)
-        rise = advantage + matrix @ Balls.of(upper) - upper[state]
-        if not (rise.middle + rise.radius < 0).all():
+        scale = float(np.abs(advantage.middle[policy[policy >= 0]]).max(initial=0)) if policy is not None else 0
+        for _ in range(_ATTEMPTS):
+            # Each step must have room for the rounding of the bound itself, whose size is known only afterwards.
+            least = 2.0**-43 * scale + 1e-290
+            upper, policy = self.solved(advantage.middle + 1.25 * advantage.radius + least, policy, least / 4)
+            rise, scale = self.advantages(advantage, upper), 2 * float(np.abs(upper).max())
+            if (rise.middle + rise.radius < 0).all():
+                break
+        else:
             raise ToleranceNotMet("episodes can last too long for floats to prove a bound" + _ADVICE)
         own = BallMatrix(self.rows.chain(policy), self.rows.error).fixed_point(advantage[policy] * (policy >= 0))
         return own.middle - own.radius, upper, policy
@@ -124,12 +135,16 @@ def float_total_optimum(core: Core, tol: float | None) -> tuple[FloatValues, Arr
 
 def _certified(problem: Problem) -> tuple[Array, float, Array]:
     v, policy = problem.solved(problem.reward.middle)
-    matrix = BallMatrix(problem.rows.matrix, problem.rows.error)
     reward = problem.reward
     if (reward.middle + reward.radius <= 0).all() and not reward.size[policy[policy >= 0]].any():
         return 0 * v, 0, policy
-    lower, upper, policy = problem.bounds(reward + matrix @ Balls.of(v) - v[problem.moves.state], policy)
-    return v + (lower + upper) / 2, float((upper - lower).max()) * 0.501, policy
+    for _ in range(_ATTEMPTS):
+        # Gains too small for the first solve can add up over a long episode. The bound is relative to what they add.
+        lower, upper, policy = problem.bounds(problem.advantages(reward, v), policy)
+        v, error = v + (lower + upper) / 2, float((upper - lower).max()) * 0.501
+        if error <= 2.0**-40 * np.abs(v).max():
+            break
+    return v, error, policy
 
 
 def _ahead(rows: FloatRows, v: Array, enough: float) -> Array:

@@ -26,6 +26,7 @@ from mdpsym.algebra.linear import require_modest_solution
 from mdpsym.algebra.rational_function import (
     Element,
     RationalFunction,
+    digits_in,
     univariate,
 )
 from mdpsym.algebra.roots import Root, as_sympy, has_root_within, minimal_polynomial, nearest_roots, point_between
@@ -37,6 +38,7 @@ from mdpsym.model.core import Core
 from mdpsym.model.policies import Policy
 from mdpsym.model.substitution import core_at
 from mdpsym.progress import report
+from mdpsym.size_limits import require_within
 from mdpsym.solvers.cells import Cell, point_of, solution_at
 from mdpsym.solvers.exact_rows import ExactRows
 from mdpsym.solvers.float_solver import guessed_policy
@@ -78,7 +80,8 @@ class Sweep:
         self._require_no_pole()
         if len(core.states) > _CHECKED_FIRST:
             likely = self._likely_policy(point_between(self.lower, self.upper, 8))
-            require_modest_solution(self.rows.chain(Policy.choosing(likely))[0], self.rows.gamma)
+            copies = 2 * (1 + len(core.pair_action) / len(core.states))  # advantages too, and the sums on the way
+            require_modest_solution(self.rows.chain(Policy.choosing(likely))[0], self.rows.gamma, copies)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_polynomial_rows"}
@@ -86,6 +89,7 @@ class Sweep:
     def pieces(self) -> Iterator[Piece]:
         """In ascending order. Neighbours may differ only at the point between them."""
         pending: list[Piece | tuple[Root | None, Root | None]] = [(self.lower, self.upper)]
+        digits = 0.0
         for done in count():
             if not pending:
                 return
@@ -96,6 +100,9 @@ class Sweep:
             if time.monotonic() > self._deadline:
                 raise TooLarge("finding the regions is past the limit on seconds")
             piece = self.piece_within(*gap)
+            middle = piece.cell.values.entries[len(self.core.states) // 2]
+            digits += len(self.core.states) * digits_in(middle) / 2
+            require_within("answer_digits", digits, "the size of the regions' values")
             pending += [(piece.upper, gap[1])] * (piece.upper is not gap[1]) + [piece]
             pending += [(gap[0], piece.lower)] * (piece.lower is not gap[0])
 

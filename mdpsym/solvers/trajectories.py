@@ -5,7 +5,7 @@ from __future__ import annotations
 import random
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import pairwise
 from numbers import Integral
 from typing import Any, NamedTuple
@@ -165,17 +165,25 @@ def _followed(core: Core, policy: Policy, start: Any, seed: int | None, most: in
     if start is not None:
         state = core.states.position(start)
     elif core.start and core.start_states is not None:
-        state = int(core.start_states[_draw(chance, core.start.exact.tolist())])
+        state = chance.choices(core.start_states.tolist(), _as_weights(core.start.exact.tolist()))[0]
     else:
         raise InvalidInput("the model has no start; pass start=...")
     first, steps, certain_since = state, list[_Step](), dict[int, int]()
     can_end, left_out, wandering = moves.reaching(moves.states_with(moves.ends)), policy.left_out(core), 0
+
+    @cache
+    def choices(state: int) -> tuple[list[_Step], list[float]]:
+        options = _options(core, policy, state)
+        return options, _as_weights([option.prob for option in options])
+
     while not core.is_terminal[state] and len(steps) < (most or _STEPS_TO_END) and wandering < _STEPS_WITHOUT_END:
         if left_out[state]:
             raise InvalidInput(f"the path reaches {core.states.mention(state)}, which the policy leaves out; add it")
         certain_since[state] = len(steps)
-        options = _options(core, policy, state)
-        steps.append(step := options[_draw(chance, [option.prob for option in options])])
+        if len(steps) == _STEPS_TO_END:
+            require_within("steps", most or 0, "the length of the trajectory")
+        options, weights = choices(state)
+        steps.append(step := chance.choices(options, weights)[0])
         if not core.continues[step.outcome]:
             break
         if len(options) > 1:
@@ -187,10 +195,10 @@ def _followed(core: Core, policy: Policy, start: Any, seed: int | None, most: in
     return Trajectory(core, first, tuple(steps))
 
 
-def _draw(chance: random.Random, prob: list[sp.Expr]) -> int:
+def _as_weights(prob: list[sp.Expr]) -> list[float]:
     if symbols := set().union(*(p.free_symbols for p in prob)):
         raise InvalidInput(f"sampling needs numbers for {names_text(symbols)}; give them with subs, or pass path=...")
-    return chance.choices(range(len(prob)), list(map(to_float, prob)))[0]
+    return list(map(to_float, prob))
 
 
 def _options(core: Core, policy: Policy | None, state: int) -> list[_Step]:

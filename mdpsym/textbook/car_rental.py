@@ -4,20 +4,22 @@ from typing import Any
 
 import numpy as np
 
-from mdpsym.algebra.expressions import to_float
+from mdpsym.algebra.expressions import to_float, to_number
 from mdpsym.algebra.segments import Array
 from mdpsym.errors import InvalidInput
 from mdpsym.model.arrays import from_arrays
 from mdpsym.model.mdp import MDP
-from mdpsym.textbook.parameters import number, whole
+from mdpsym.size_limits import require_within
+from mdpsym.textbook.parameters import whole
 
 
 def jacks_car_rental(gamma: Any = "9/10", cars: Any = 20, moves: Any = 5, rent: Any = 10, move_cost: Any = 2) -> MDP:
     """A state is the cars at the two sites, and an action the net number moved from the first to the second."""
     cars, moves = whole("cars", cars, 1, 40), whole("moves", moves, 0, 20)
-    prices = number("rent", rent), number("move_cost", move_cost)
+    prices = to_number("rent", rent), to_number("move_cost", move_cost)
     if not all(price.is_number for price in prices):
         raise InvalidInput("this model is in floats, so rent and move_cost must be numbers")
+    require_within("entries", (cars + 1) ** 4 * (2 * moves + 1), "the number of transitions")
     (night_1, rented_1), (night_2, rented_2) = _site(cars, 3, 3), _site(cars, 4, 2)
     first, second, moved = np.meshgrid(range(cars + 1), range(cars + 1), range(-moves, moves + 1), indexing="ij")
     possible = (moved <= first) & (-moved <= second)

@@ -3,14 +3,15 @@
 from typing import Any
 
 from mdpsym.algebra import symbols
+from mdpsym.algebra.expressions import to_number
 from mdpsym.model.grids import gridworld
 from mdpsym.model.mdp import MDP, from_transitions
-from mdpsym.textbook.parameters import number, whole
+from mdpsym.textbook.parameters import whole
 
 
 def four_by_three(gamma: Any = 1, r: Any = "-1/25", slip: Any = "1/5") -> MDP:
     """States are (x, y) from the bottom left. Every move pays r, and entering an exit pays 1 or -1 as well."""
-    living = number("r", r)
+    living = to_number("r", r)
     names = [(x, y) for y in (3, 2, 1) for x in (1, 2, 3, 4) if (x, y) != (2, 2)]
     exits = {"+": living + 1, "-": living - 1}
     rows = ["...+", ".#.-", "S..."]
@@ -55,7 +56,7 @@ def two_states(gamma: Any = symbols.gamma) -> MDP:
 
 
 def forest(gamma: Any = symbols.gamma, ages: Any = 3, p_fire: Any = "1/10", r_wait: Any = 4, r_cut: Any = 2) -> MDP:
-    oldest, fire = whole("ages", ages, 2) - 1, number("p_fire", p_fire)
+    oldest, fire = whole("ages", ages, 2) - 1, to_number("p_fire", p_fire)
     rows, spared = [], 1 - fire
     for age in range(oldest + 1):
         waiting, cutting = (r_wait, r_cut) if age == oldest else (0, min(age, 1))

@@ -2,19 +2,12 @@
 
 from typing import Any
 
-import sympy as sp
-
-from mdpsym.algebra.expressions import to_expression
-from mdpsym.errors import InvalidInput, TooLarge, located, quoted
-
-
-def number(name: str, value: Any) -> sp.Expr:
-    with located(name):
-        return to_expression(value)
+from mdpsym.algebra.expressions import to_number
+from mdpsym.errors import InvalidInput, TooLarge, quoted
 
 
 def whole(name: str, value: Any, least: int, most: int = 10**7) -> int:
-    size = number(name, value)
+    size = to_number(name, value)
     if not size.is_Integer or size < least:
         raise InvalidInput(f"{name} must be a whole number, at least {least}, not {quoted(value)}")
     if size > most:

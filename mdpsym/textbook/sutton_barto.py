@@ -4,9 +4,10 @@ from string import ascii_uppercase
 from typing import Any
 
 from mdpsym.algebra import symbols
+from mdpsym.algebra.expressions import to_number
 from mdpsym.model.grids import gridworld
 from mdpsym.model.mdp import MDP, from_transitions
-from mdpsym.textbook.parameters import number, whole
+from mdpsym.textbook.parameters import whole
 
 BOOK = "Sutton and Barto, Reinforcement Learning, 2nd edition"
 
@@ -20,10 +21,10 @@ def recycling_robot(
 ) -> MDP:
     rows = [
         ("high", "search", "high", alpha, r_search),
-        ("high", "search", "low", 1 - number("alpha", alpha), r_search),
+        ("high", "search", "low", 1 - to_number("alpha", alpha), r_search),
         ("high", "wait", "high", 1, r_wait),
         ("low", "search", "low", beta, r_search),
-        ("low", "search", "high", 1 - number("beta", beta), -3),
+        ("low", "search", "high", 1 - to_number("beta", beta), -3),
         ("low", "wait", "low", 1, r_wait),
         ("low", "recharge", "high", 1, 0),
     ]
@@ -41,7 +42,7 @@ def four_by_four(gamma: Any = 1) -> MDP:
 
 def gambler(gamma: Any = 1, p_heads: Any = "2/5", goal: Any = 100, least_stake: Any = 1) -> MDP:
     """The book also allows a stake of 0, which ties with the best stake everywhere but never wins."""
-    goal, heads = whole("goal", goal, 2, 5000), number("p_heads", p_heads)
+    goal, heads = whole("goal", goal, 2, 5000), to_number("p_heads", p_heads)
     stakes, tails = range(min(whole("least_stake", least_stake, 0), 1), goal // 2 + 1), 1 - heads
     rows = [
         (capital, stake, after, prob, int(after == goal))
@@ -54,7 +55,7 @@ def gambler(gamma: Any = 1, p_heads: Any = "2/5", goal: Any = 100, least_stake: 
 
 
 def random_walk(gamma: Any = 1, n: Any = 5, p_right: Any = "1/2", r_left: Any = 0) -> MDP:
-    n, right = whole("n", n, 1), number("p_right", p_right)
+    n, right = whole("n", n, 1), to_number("p_right", p_right)
     names = ["left", *(ascii_uppercase[:n] if n <= 26 else range(1, n + 1)), "right"]
     paid = {"left": r_left, "right": 1}
     rows = [

@@ -1,14 +1,16 @@
-"""The least polynomial f with f(M) b = 0, from sparse products alone (Wiedemann's method).
+"""Polynomials f with f(M) b = 0, for a large integer matrix M.
 
-The numbers u·Mᵏb follow f's recurrence, and for a random u almost surely no shorter one. The recurrence is found
-modulo one prime after another, until its coefficients stop changing. So it is only a guess, for callers to check.
+Each is found modulo one prime after another, until its coefficients stop changing. So it is only a guess, for callers
+to check. The least one takes sparse products alone (Wiedemann's method): the numbers u·Mᵏb follow its recurrence, and
+for a random u almost surely no shorter one.
 """
 
 import random
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
-from flint import fmpz, fmpz_mod_poly_ctx, fmpz_poly
+from flint import fmpz, fmpz_mod_poly_ctx, fmpz_poly, nmod_mat
 
 from mdpsym.algebra.segments import Array, objects
 from mdpsym.algebra.sparse import SparseMatrix
@@ -20,19 +22,39 @@ _SPARE_TERMS = 8  # that a recurrence must fit beyond those that determine it
 
 def likely_annihilator(matrix: SparseMatrix, vectors: Array) -> fmpz_poly | None:
     """For every row of `vectors` at once. None after an unlucky prime. Raises TooLarge."""
-    chance, primes = random.Random(0), _primes()
+    chance = random.Random(0)
     mix, view = (objects(fmpz(chance.getrandbits(40)) for _ in range(count)) for count in vectors.shape)
-    sequence, degree = _until_recurrent(matrix, mix @ vectors, view, next(primes))
-    coefficients, modulus = np.zeros(degree + 1, object), 1
-    for prime in primes:
+    sequence, degree = _until_recurrent(matrix, mix @ vectors, view, next(_primes()))
+    return _from_residues(lambda prime: fmpz_mod_poly_ctx(prime).minpoly(sequence), degree)
+
+
+def likely_characteristic(matrix: SparseMatrix) -> fmpz_poly | None:
+    """As FLINT finds it, but one prime at a time, so that it can be interrupted."""
+    rows = matrix.rows()
+
+    def modulo(prime: int) -> Any:
+        dense = nmod_mat(len(rows), len(rows), prime)
+        for i, row in enumerate(rows):
+            for j, entry in row.items():
+                dense[i, j] = entry
+        return dense.charpoly()
+
+    return _from_residues(modulo, len(rows))
+
+
+def _from_residues(modulo: Callable[[int], Any], degree: int) -> fmpz_poly | None:
+    coefficients, modulus = np.zeros(degree + 1, object), fmpz(1)
+    for prime in _primes():
         report("finding the denominator", modulus.bit_length())
-        residues = objects(map(int, fmpz_mod_poly_ctx(prime).minpoly(sequence).coeffs()))
+        residues = objects(map(int, modulo(prime).coeffs()))
         if len(residues) != len(coefficients):
             break
-        steps = ((residues - coefficients % prime) * pow(modulus, -1, prime) + prime // 2) % prime - prime // 2
+        steps = (
+            (residues - coefficients % prime) * pow(int(modulus % prime), -1, prime) + prime // 2
+        ) % prime - prime // 2
         if not steps.any():
             return fmpz_poly(coefficients.tolist())
-        coefficients, modulus = coefficients + steps * modulus, modulus * prime
+        coefficients, modulus = coefficients + steps * objects([modulus]), modulus * prime
     return None
 
 
