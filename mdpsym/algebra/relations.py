@@ -18,6 +18,7 @@ import sympy as sp
 from mdpsym.algebra.domain import POSITIVE, REALS, UNIT, Domain, Interval, assumed_interval
 from mdpsym.algebra.expressions import substituted
 from mdpsym.algebra.field import Field
+from mdpsym.algebra.one_symbol import breaking_point
 from mdpsym.algebra.prover import Place, Prover
 from mdpsym.algebra.signs import is_zero, sign_of_number
 from mdpsym.algebra.stand_ins import StandIns, key_of, named
@@ -80,11 +81,11 @@ def failure_of(left: sp.Expr, relation: str, right: sp.Expr, ranges: Ranges) -> 
         finite = [side if side in infinite else sp.S.Zero for side in (left, right)]
         return None if RELATIONS[relation](*finite) else Failure({}, *(named(x, ranges.known) for x in (left, right)))
     try:
-        if _is_identity(named(left, ranges.known), named(right, ranges.known), _stand_ins(ranges)):
-            if RELATIONS[relation](0, 0):
-                return None
+        is_identity = _is_identity(named(left, ranges.known), named(right, ranges.known), _stand_ins(ranges))
     except InvalidInput:
         raise Undecided("a side divides by zero") from None
+    if is_identity and RELATIONS[relation](0, 0):
+        return None
     tails = (left - right).atoms(Tail)
     can_fail = all(tail.is_free and relation == "=" for tail in tails)
     if can_fail and relation == "=" and (failure := _sampled(left, relation, right, ranges)):
@@ -141,6 +142,11 @@ def _by_signs(gap: sp.Expr, relation: str, ranges: Ranges, proposed: list[Place]
     """A point that may break the relation is added to `proposed`."""
     holds, stand_ins = RELATIONS[relation], _stand_ins(ranges)
     plain = stand_ins.of(gap)
+    if not stand_ins.powers and (symbol := _only_symbol(plain, stand_ins, ranges)) is not None:
+        maxima = {stand_in: list(greatest.args) for greatest, stand_in in stand_ins.maxima.items()}
+        point = breaking_point(plain, maxima, symbol, ranges.interval(symbol), holds)
+        proposed += [] if point is None else [{symbol: point}]
+        return point is None
     margins = [[symbol - choice for choice in greatest.args] for greatest, symbol in stand_ins.maxima.items()]
     intervals = {symbol: _range_of_power(base, ranges) for (base, _), symbol in stand_ins.powers.items()}
     distinct = {symbol: sp.Symbol(f"#{i}") for i, symbol in enumerate([*intervals, *stand_ins.maxima.values()])}
@@ -175,6 +181,15 @@ def _by_signs(gap: sp.Expr, relation: str, ranges: Ranges, proposed: list[Place]
     return values is None
 
 
+def _only_symbol(gap: sp.Expr, stand_ins: StandIns, ranges: Ranges) -> sp.Symbol | None:
+    """If, apart from its maxima, it is a rational function of one symbol with a plain range."""
+    variables = Field([gap, *(choice for greatest in stand_ins.maxima for choice in greatest.args)]).variables
+    symbol, *others = [x for x in variables if x not in stand_ins.maxima.values()] or [gap, gap]
+    if others or not symbol.is_Symbol or any(x.has(symbol) for x in ranges.positive):
+        return None
+    return symbol if all(end.is_infinite or end.is_algebraic for end in ranges.interval(symbol)) else None
+
+
 def _prover(expressions: list[sp.Expr], ranges: Ranges, more: Domain) -> Prover:
     symbols = {symbol for expression in expressions for symbol in expression.free_symbols}
     positive = [x for x in ranges.positive if x.free_symbols & symbols]
@@ -207,9 +222,9 @@ def _sampled(left: sp.Expr, relation: str, right: sp.Expr, ranges: Ranges, propo
         ]
         for place in _tried(prover, offered):
             a, b = (substituted(side, place) for side in sides)
-            if all(x.is_Rational or (x.is_number and x.is_real) for x in (a, b)):
-                if not RELATIONS[relation](sign_of_number(a - b), 0):
-                    return Failure(counts | place, a, b)
+            are_real = all(x.is_Rational or (x.is_number and x.is_real) for x in (a, b))
+            if are_real and not RELATIONS[relation](sign_of_number(a - b), 0):
+                return Failure(counts | place, a, b)
     return None
 
 

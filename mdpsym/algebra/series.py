@@ -43,6 +43,8 @@ def pattern_of(before: Sequence[Term], after: Sequence[Term]) -> Pattern:
         if pattern.evidence == len(before) and not after:
             return pattern
         patterns.append(pattern)
+    if not patterns and not after and (grouped := _with_first_group_open(before)):
+        return grouped
     if not patterns:
         raise Undecided("⋯ needs three terms that fit one pattern; write another term, or a sum")
     most = max(pattern.evidence for pattern in patterns)
@@ -50,6 +52,16 @@ def pattern_of(before: Sequence[Term], after: Sequence[Term]) -> Pattern:
     if not all(_continue_alike(best, rival) for rival in rivals):
         raise Undecided("the terms around ⋯ fit more than one pattern; write another term, or a sum")
     return best
+
+
+def _with_first_group_open(terms: Sequence[Term]) -> Pattern | None:
+    """As in a + γb + γ²(a + γb) + γ⁴(a + γb) + ⋯, where the first of the three has no bracket."""
+    for size in range(2, len(terms) - 1):
+        first = sp.Add(*(sp.Mul(*term) for term in terms[-2 - size : -2]))
+        count, weight_from = _progression([first, *(sp.Mul(*term) for term in terms[-2:])])
+        if count == _LEAST_TERMS:
+            return Pattern(weight_from(count), sp.oo, size + 2)
+    return None
 
 
 def _continue_alike(first: Pattern, second: Pattern) -> bool:

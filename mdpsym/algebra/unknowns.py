@@ -11,6 +11,7 @@ import sympy as sp
 from mdpsym.algebra.expressions import plain_text
 from mdpsym.algebra.parser import checked_power
 from mdpsym.algebra.signs import sign_of_number
+from mdpsym.errors import Undecided
 from mdpsym.size_limits import require_within
 
 SLOT = "□"
@@ -106,13 +107,19 @@ class Greatest(_Opaque):
             return sp.oo
         kept = {choice for choice in choices if not choice.is_number}
         if finite := [number for number in numbers if number != -sp.oo]:
-            kept.add(max(finite, key=cmp_to_key(lambda a, b: sign_of_number(a - b))))
+            kept.add(max(finite, key=cmp_to_key(_order)))
         if len(kept) < 2:
             return kept.pop() if kept else -sp.oo
         return super().__new__(cls, *sorted(kept, key=sp.default_sort_key))
 
     def _sympystr(self, _: Any = None) -> str:
         return f"max({', '.join(map(plain_text, self.args))})"
+
+
+def _order(a: sp.Expr, b: sp.Expr) -> int:
+    if not all(x.is_Rational or x.is_real for x in (a, b)):
+        raise Undecided("a maximum has a choice that is not a real number")
+    return sign_of_number(a - b)
 
 
 def least(*choices: sp.Expr) -> sp.Expr:

@@ -62,9 +62,10 @@ def backup_of(table: StateValues | ActionValues, position: int, value: sp.Expr) 
         ways = [(f"v({core.states.name(position)})", choices) for choices in _choices(solved, position)]
     for name, choices in ways if table.title == "Values" and solved.steps != 0 else ():
         backup = _backed_up(solved, name, value, choices)
-        if backup and not (gap := backup.reward + core.gamma * backup.expected - value).has(sp.nan):
-            if are_identical(gap, sp.S.Zero) or (gap.is_Rational and abs(gap) <= 4 * table.error_bound):
-                return backup
+        if not backup or (gap := backup.reward + core.gamma * backup.expected - value).has(sp.nan, sp.oo, -sp.oo):
+            continue
+        if are_identical(gap, sp.S.Zero) or (gap.is_Rational and abs(gap) <= 4 * table.error_bound):
+            return backup
     return None
 
 

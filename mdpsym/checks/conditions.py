@@ -5,15 +5,17 @@
 
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 
 import sympy as sp
 
 from mdpsym.algebra.field import tidied
-from mdpsym.algebra.stand_ins import key_of
+from mdpsym.algebra.stand_ins import for_showing, key_of, named
 from mdpsym.algebra.symbols import GREEK
 from mdpsym.algebra.unknowns import SLOT, Entry, Tail, leaves_of
+from mdpsym.checks.findings import Finding
 from mdpsym.checks.reading.names import VALUE_LETTERS
-from mdpsym.checks.reading.scope import Facts, Scope, template_of
+from mdpsym.checks.reading.scope import Definition, Facts, Scope, template_of
 from mdpsym.errors import InvalidInput, listed
 
 
@@ -40,7 +42,27 @@ def open_quantities(left: sp.Expr, relation: str, right: sp.Expr, scope: Scope, 
     return _listed(unknowns) if unknowns and (rest.has(sp.zoo, sp.nan) or tidied(rest) != 0) else None
 
 
-def solution_of(
+def assumed(finding: Finding, relation: str, scope: Scope, is_premise: bool) -> Finding:
+    """A condition stays undecided, but the steps after it may use it. It keeps its `sides` if they can."""
+    (a, b), facts = finding.sides, Facts().include(finding.facts[0]).include(finding.facts[1])
+    if not leaves_of(a - b) or (a - b).has(sp.oo, -sp.oo):
+        return replace(finding, sides=())
+    reason = finding.reason or "it is the premise of what follows, and does not hold in general"
+    condition = Finding("undecided", reason=reason, sides=finding.sides)
+    if relation in "<>" and is_premise:
+        scope.positive += (named(a - b if relation == ">" else b - a, scope.known),)
+        return condition
+    if relation not in ("=", ":=") or not (solved := _solution(a, b, scope, facts, is_premise)):
+        return replace(condition, sides=())
+    name, value = solved
+    if value.is_number and name.is_Symbol and value not in scope.ranges(facts).interval(name):
+        return replace(finding, sides=())
+    scope.define(Definition(name, value=value, display=scope.display))
+    shown = [for_showing(named(part, scope.known)) for part in solved]
+    return replace(condition, lines=(("The steps after it take ", shown[0], " = ", shown[1], "."),))
+
+
+def _solution(
     left: sp.Expr, right: sp.Expr, scope: Scope, facts: Facts, any_name: bool
 ) -> tuple[sp.Expr, sp.Expr] | None:
     """An open name in which the equation is linear, and its value. Without `any_name`, only a state's value will do."""

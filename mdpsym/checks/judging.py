@@ -3,44 +3,28 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Any
 
 import sympy as sp
 
 from mdpsym.algebra.expressions import substituted
 from mdpsym.algebra.notation.syntax import Node, Unreadable
-from mdpsym.algebra.relations import RELATIONS, Failure, Ranges, failure_of, is_proved
+from mdpsym.algebra.relations import RELATIONS, Failure, Ranges, are_identical, failure_of, is_proved
 from mdpsym.algebra.unknowns import leaves_of
 from mdpsym.checks.conditions import open_quantities
 from mdpsym.checks.explanations import CUT_EXPONENT, counterexample_of, domain_of, failing_step
+from mdpsym.checks.findings import Finding, undecided, worst_of
 from mdpsym.checks.printed_numbers import printed_in
 from mdpsym.checks.reading import arrays
-from mdpsym.checks.reading.model_terms import Unavailable, Unbound
-from mdpsym.checks.reading.names import is_letter
+from mdpsym.checks.reading.model_values import Unavailable, Unbound
+from mdpsym.checks.reading.names import is_letter, letters_in, whole_name
 from mdpsym.checks.reading.reader import Reader
 from mdpsym.checks.reading.scope import Bindings, Facts, Scope
-from mdpsym.checks.verdict import Counterexample, Line
+from mdpsym.checks.special_steps import as_values, cases_of, names_an_action
 from mdpsym.errors import MDPError, TooLarge, Undecided
 
 _OPPOSITES = {"=": "≠", "≈": "≠", "≠": "=", "<": "≥", "≤": ">", ">": "≤", "≥": "<"}
-
-
-@dataclass(frozen=True)
-class Finding:
-    status: str
-    lines: tuple[Line, ...] = ()
-    reason: str | None = None
-    at: int | None = None  # the position of what could not be read
-    counterexample: Counterexample | None = None
-    domain: dict[sp.Symbol, Any] = field(default_factory=dict)
-    sides: tuple[sp.Expr, ...] = ()  # their values, if it is false in general
-    facts: tuple[Facts, ...] = ()  # of each side
-    is_open: bool = False  # it may be a condition on quantities that the text leaves open
-
-
-def undecided(error: MDPError) -> Finding:
-    return Finding("undecided", reason=str(error), at=getattr(error, "at", None))
 
 
 class Judge:
@@ -60,28 +44,63 @@ class Judge:
             self._read[id(side)] = side, value, reader.facts
         return self._read[id(side)][1:]
 
+    def forget(self) -> None:
+        """After the scope has changed."""
+        self._read.clear()
+
     def judged(self, left: Node, relation: str, right: Node) -> Finding:
         """Raises only TooLarge."""
         if relation not in (*RELATIONS, "≈"):
             return Finding("undecided", reason=f"the relation {relation} is not checked")
-        found: list[Finding] = []
         try:
-            for bound, (a, of_a), (b, of_b) in self._instances(left, right, {}):
-                for place, x, y in _entries(a, b, right):
-                    finding = self._compared(left, relation, right, x, y, Facts().include(of_a).include(of_b))
-                    found.append(self._placed(replace(finding, facts=(of_a, of_b)), place, bound))
-                if found[-1].status == "wrong" and all(_writes(left, name) and _writes(right, name) for name in bound):
-                    return next(finding for finding in found if finding.status == "wrong")
+            if right.kind == "cases":
+                cases = cases_of(right, self.scope)
+                found = [Judge(scope, self.sequences).judged(left, relation, formula) for formula, scope in cases]
+                return worst_of(found or [Finding("undecided", reason="none of its cases lies in the domain")])
+            if relation == "=" and names_an_action(left, right, self.scope):
+                pairs = (as_values(left, action) for action in right.entries)
+                return worst_of([self._in_every_instance(a, relation, b) for a, b in pairs])
+            if relation == "=" and self._is_bellman_equation(left, right):
+                return Finding("proved", (("It is a Bellman equation of the model.",),))
+            return self._in_every_instance(left, relation, right)
         except TooLarge:
             raise
         except MDPError as error:
             return undecided(error)
-        return _worst(found, is_quantified=bool(found and bound))
 
-    def _instances(self, left: Node, right: Node, bound: Bindings) -> Iterator[tuple[Any, ...]]:
-        """With a model, a free s or a stands for every state or action."""
+    def _is_bellman_equation(self, left: Node, right: Node) -> bool:
+        """Whether the right side is the backup of the value on the left. That needs no solving."""
+        model, name = self.scope.model, whole_name(left, (), ())
+        if not (model and name and name.letter in "vVqQ" and name.letter.lower() in map(str.lower, letters_in(right))):
+            return False
+        backed_up, unsolved = (Judge(replace(self.scope.copy(), backups=n), self.sequences) for n in (1, 0))
         try:
-            sides = self.read(left, bound), self.read(right, bound)
+            instances = backed_up._instances(left, right, {}, unsolved)
+            outcomes = (arrays.is_scalar(b) and are_identical(a, b) for _, (a, _), (b, _) in instances)
+            return next(outcomes, False) and all(outcomes)
+        except Undecided:
+            return False
+
+    def _in_every_instance(self, left: Node, relation: str, right: Node) -> Finding:
+        found: list[Finding] = []
+        for bound, (a, of_a), (b, of_b) in self._instances(left, right, {}, self):
+            entries = []
+            for place, x, y in _entries(a, b, right):
+                finding = self._compared(left, relation, right, x, y, Facts().include(of_a).include(of_b))
+                entries.append(self._placed(replace(finding, facts=(of_a, of_b)), place, bound))
+            found.append(worst_of(entries))
+            if found[-1].status == "wrong" and all(_writes(left, name) and _writes(right, name) for name in bound):
+                return worst_of(found)
+        if not found:
+            return Finding("undecided", reason="no state of the model has the actions that it names")
+        if {"wrong", "proved"} <= {finding.status for finding in found}:  # as v(s) = 10 may be said of one state
+            return worst_of(found).doubted("it holds for some states or actions, and may be meant of those")
+        return worst_of(found)
+
+    def _instances(self, left: Node, right: Node, bound: Bindings, other: Judge) -> Iterator[tuple[Any, ...]]:
+        """With a model, a free s or a stands for every state or action. `other` reads the right side."""
+        try:
+            sides = self.read(left, bound), other.read(right, bound)
         except Unbound as error:
             (name, kind), model = error.args, self.scope.model
             assert model
@@ -90,7 +109,7 @@ class Judge:
             is_first = kind == "state" and not any(member.kind == kind for member in bound.values())
             for member in model.members(kind):
                 if member.position >= 0 and (not is_first or model.values.pairs(member.position)):
-                    yield from self._instances(left, right, {**bound, name: member})
+                    yield from self._instances(left, right, {**bound, name: member}, other)
         except Unavailable as error:
             if not any(member in error.args for member in bound.values()):
                 raise Undecided("it names an action that its state does not have") from None
@@ -103,7 +122,8 @@ class Judge:
             return finding
         places, example = [place] if place else [], finding.counterexample
         for name, member in bound.items():
-            assert self.scope.model and example
+            assert self.scope.model
+            assert example
             core = self.scope.model.values.core
             labels = core.states if member.kind == "state" else core.actions
             places.append(f"{name} = {labels.name(member.position)}")
@@ -134,7 +154,7 @@ class Judge:
                 reason = f"it does not hold for all values of {names}, and the text does not say which are meant"
                 return replace(finding, status="undecided", reason=reason, is_open=True)
         if facts.doubts:
-            return replace(finding, status="undecided", reason=f"it fails as read, but {next(iter(facts.doubts))}")
+            return finding.doubted(next(iter(facts.doubts)))
         lines += failing_step(a, relation, b, failure, ranges)
         if relation == "=" and closeness in ("rounded", "truncated"):
             lines += ((f"The number is {closeness}; write \\approx.",),)
@@ -168,16 +188,6 @@ def _entries(a: Any, b: Any, right: Node) -> list[tuple[str, sp.Expr, sp.Expr]]:
         raise Unreadable("the sides are not matrices of one size", right.at)
     places = [(i, j) for i in range(a.rows) for j in range(a.cols)]
     return [(f"row {i + 1}" + f", column {j + 1}" * (a.cols > 1), a[i, j], b[i, j]) for i, j in places]
-
-
-def _worst(found: list[Finding], is_quantified: bool) -> Finding:
-    if not found:
-        return Finding("undecided", reason="no state of the model has the actions that it names")
-    worst = min(found, key=lambda finding: ("wrong", "undecided", "proved").index(finding.status))
-    if worst.status == "wrong" and is_quantified and any(finding.status == "proved" for finding in found):
-        reason = "it holds only for some states or actions, and the text does not say which are meant"
-        return replace(worst, status="undecided", reason=reason, counterexample=None, sides=())
-    return worst if len(found) == 1 else replace(worst, sides=())
 
 
 def _writes(side: Node, variable: str) -> bool:

@@ -1,7 +1,7 @@
 """One claimed number or formula, judged."""
 
 import math
-import numbers
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from decimal import Decimal
@@ -15,7 +15,7 @@ from mdpsym.algebra.domain import Domain
 from mdpsym.algebra.expressions import to_expression
 from mdpsym.algebra.notation.chains import Chain, chains_of
 from mdpsym.algebra.notation.lexer import is_plain, tokens_of
-from mdpsym.algebra.notation.syntax import Node, Unreadable, tree_of
+from mdpsym.algebra.notation.syntax import Node, Unreadable, shallow, tree_of
 from mdpsym.algebra.relations import Failure, Ranges, are_identical, failure_of
 from mdpsym.algebra.signs import sign_of_number
 from mdpsym.algebra.stand_ins import key_of
@@ -57,7 +57,7 @@ def scope_of(truths: Iterable[sp.Expr], domain: Domain, definitions: Iterable[st
             scope.known |= {"e": sp.E} if truth.has(sp.E, sp.exp) and "e" not in scope.known else {}
             scope.known |= {key_of(symbol.name): symbol for symbol in truth.free_symbols}
     for text in definitions:
-        for each in _chains(text, scope):
+        for each in _chains(re.sub("^where ", "", text), scope):
             stipulate(each, scope)
     return scope
 
@@ -70,7 +70,8 @@ def judged_claim(truth: Truth, claim: Any, scope: Scope) -> ClaimVerdict:
         None, ("the claim ", shown), ("is right", "is wrong"), {}, status="undecided", truth=truth.value, claim=shown
     )
     try:
-        return _judged(truth, _read(claim, truth, scope), scope, verdict)
+        with shallow():
+            return _judged(truth, _read(claim, truth, scope), scope, verdict)
     except Undecided as error:
         at = getattr(error, "at", None)
         return replace(verdict, reason=str(error) if at is None else f"cannot read position {at + 1}: {error}")
@@ -79,7 +80,7 @@ def judged_claim(truth: Truth, claim: Any, scope: Scope) -> ClaimVerdict:
 def _as_text(claim: Any) -> str | None:
     """The digits of a plain number, which say how precise it is."""
     is_plain_number = isinstance(claim, float | np.floating | Decimal) and math.isfinite(claim)
-    is_short = isinstance(claim, numbers.Integral) and not isinstance(claim, bool | sp.Basic) and abs(claim) < 10**100
+    is_short = isinstance(claim, int | np.integer) and not isinstance(claim, bool) and abs(claim) < 10**100
     return str(claim) if is_plain_number or is_short else None
 
 
@@ -162,9 +163,8 @@ def _status_of_number(truth: Truth, claim: _Claim) -> str | None:
     value, error = truth.value, sp.Rational(truth.error)
     if not all(x.is_number and x.is_finite and x.is_real for x in (value, claim.value)):
         return None
-    if isinstance(truth.given, float | np.floating) and claim.value.is_Rational:
-        if claim.value == sp.Rational(str(truth.given)):  # the float's own digits
-            return "exact"
+    if isinstance(truth.given, float | np.floating) and claim.value == sp.Rational(str(truth.given)):
+        return "exact"  # these are the float's own digits
     if not claim.printed and not error:
         return None
     printed = claim.printed or Printed(claim.value, sp.S.Zero, False)

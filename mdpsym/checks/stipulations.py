@@ -10,7 +10,7 @@ from mdpsym.algebra.notation.chains import Chain
 from mdpsym.algebra.notation.syntax import Node, tree_of
 from mdpsym.algebra.unknowns import SLOT, leaves_of
 from mdpsym.checks.reading import lookup
-from mdpsym.checks.reading.model_terms import Unavailable, Unbound
+from mdpsym.checks.reading.model_values import Unavailable, Unbound
 from mdpsym.checks.reading.names import indexed_letters, is_letter, letters_in, whole_name
 from mdpsym.checks.reading.reader import Reader
 from mdpsym.checks.reading.scope import Definition, Facts, Scope, template_of
@@ -69,7 +69,9 @@ def define(name: sp.Expr, formula: Node | None, scope: Scope, **more: Any) -> No
         else set()
     )
     parameters = frozenset(symbol.name for symbol in name.free_symbols if name.args) & spelled
-    scope.define(Definition(name, formula, None, parameters, bool(formula and indexed_letters(formula)), **more))
+    scope.define(
+        Definition(name, formula, None, parameters, bool(formula and indexed_letters(formula)), scope.display, **more)
+    )
     if "(" in (template := template_of(name)) and parameters:
         scope.functions |= {re.split(r"[_^(]", template)[0]}
 
@@ -106,22 +108,34 @@ def range_in(sides: list[Node], relations: list[str], scope: Scope) -> Range | N
     return Range(str(name).partition("_")[0] if is_general else str(name), interval, tuple(closed))
 
 
-def stipulate(chain: Chain, scope: Scope) -> str | None:
+def lay_down_conditions(chain: Chain, scope: Scope) -> str | None:
+    """Returns a doubt, if one of them was not understood."""
+    doubt = chain.reservation and f"the remark {chain.reservation!r} was not understood"
+    for condition in chain.conditions:
+        is_set = condition.signs == ["∈"] and all(token.kind != "NUMBER" for token in condition.sides[-1])
+        is_quantifier = not condition.signs or is_set or (condition.signs == ["="] and condition.is_list)
+        if not is_quantifier and not stipulate(condition, scope, is_condition=True):
+            doubt = "its condition was not understood"
+    return doubt
+
+
+def stipulate(chain: Chain, scope: Scope, is_condition: bool = False) -> str | None:
     """Lay down a value such as γ = 0.9, or a range, and return its name. None if the chain is neither."""
     try:
         sides = [tree_of(side, 0) for side in chain.sides]
-        relations = [relation.text for relation in chain.relations]
-        if found := range_in(sides, relations, scope):
+        if found := range_in(sides, chain.signs, scope):
             found.lay_down(scope)
             return found.name
-        name = name_opening(sides[0], None, scope) if relations[:1] in (["="], [":="]) else None
+        name = name_opening(sides[0], None, scope) if chain.signs[:1] in (["="], [":="]) else None
         if name is None or (name.args and name.free_symbols):
             return None
+        if (old := scope.definition_of(name)) and old[0].display == scope.display and not is_condition:
+            return None  # what the display itself defines stands
         reader = Reader(scope)
         value = reader.number(sides[1], {})
     except (MDPError, Unbound, Unavailable):
         return None
     if is_recursion(name, reader.facts) or name in leaves_of(value) or reader.facts.doubts:
         return None
-    scope.define(Definition(name, value=value))
+    scope.define(Definition(name, value=value, display=scope.display if is_condition else -1))
     return template_of(name)

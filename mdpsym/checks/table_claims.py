@@ -12,6 +12,7 @@ from mdpsym.algebra.expressions import to_expression
 from mdpsym.algebra.notation.layout import top_level
 from mdpsym.algebra.notation.lexer import is_plain, tokens_of
 from mdpsym.algebra.notation.syntax import Unreadable, tree_of
+from mdpsym.algebra.notation.table_rows import rows_of
 from mdpsym.checks.bellman_backups import backup_of
 from mdpsym.checks.reading.labels import WrittenLabels
 from mdpsym.checks.single_claims import Truth
@@ -23,10 +24,10 @@ from mdpsym.solvers.values import Values
 
 Claims = dict[Hashable, list[Any]]  # an entry may be given in several forms, such as a fraction and its decimal
 
-_FRAME = re.compile(r"\\begin\{(array|tabular|longtable)\}\{[^{}]*\}|\\(begin|end)\{[a-z]+\*?\}|\\(hline|[a-z]+rule)\b")
-_ENTRY = re.compile(
-    r"(?s)\$?\s*[vVqQ][^(=&]*(?:\\left)?\((?P<labels>.*?)(?:\\right)?\)\s*&?\s*(?:=|≈|\\approx)(?P<value>.*?)\$?"
-)
+_EQUALS = re.compile(r"=|≈|\\approx")
+_ENTRY = re.compile(rf"(?s)\$?[vVqQ][^(=]*\((?P<labels>.*?)(?:\\right)?\)\s*(?:{_EQUALS.pattern})(?P<value>.*?)\$?")
+_DEFINITION, _WHERE = re.compile(r"(where )?D(_\{?\d+\}?)? *="), re.compile(r"(\\text\{)?where\}?")
+_HEADING = re.compile(r"(?i)\$?([vq]\S*\(|(\\text\w*\{)?(value|decimal|exact))")
 _SHARP = 2e-9  # of the largest value: the default tolerance, with room for the rounding of q
 _largest: WeakKeyDictionary[Values, float] = WeakKeyDictionary()
 
@@ -46,13 +47,13 @@ def truth_at(table: Mapping[Any, Any], key: Any) -> Truth:
 
 
 def claims_about(table: Mapping[Any, Any], claim: Any) -> tuple[Claims, list[str]]:
-    """By the table's own keys; and the definitions, such as that of a shared denominator, that the text begins with."""
+    """By the table's own keys; and the definitions, such as that of a shared denominator, that the text has."""
     keys, claims, definitions = _Keys(table), Claims(), list[str]()
     if isinstance(claim, str):
         entries = _in_text(claim, keys, definitions)
     elif hasattr(claim, "items"):
         entries = _in_mapping(claim, keys)
-    elif isinstance(claim, Sequence | np.ndarray) and getattr(claim, "ndim", 1):
+    elif isinstance(claim, Sequence | np.ndarray) and getattr(claim, "ndim", True):
         entries = _in_array(claim, keys)
     else:
         raise InvalidInput(
@@ -123,65 +124,27 @@ def _in_array(claim: Any, keys: _Keys) -> Iterator[tuple[Hashable, list[Any]]]:
 
 
 def _in_text(text: str, keys: _Keys, definitions: list[str]) -> Iterator[tuple[Hashable, list[Any]]]:
-    """Rows of labels and then values, rows such as v(s1) = 7.3, or for q a row of actions above a row for each state."""
+    """Rows of labels and then values, rows such as v(s1) = 7.3, or for q a row for each state under one of actions."""
     width, actions, has_begun = len(keys.axes), list[str](), False
-    for cells in _rows(text):
-        labels, values = cells[:width], [cell for cell in cells[width:] if cell]
-        if found := _ENTRY.fullmatch(" ".join(cells)):
-            labels = found["labels"].rsplit(",", width - 1)
-            yield keys.key(*labels), [form for form in re.split(r"=|≈|\\approx", found["value"].rstrip(" ,.;"))]
-        elif not has_begun and re.match(r"[A-Z](_\{?\d+\}?)? *=", row := " ".join(cells)):
+    for cells in rows_of(text):
+        row, values = " ".join(cells), [cell for cell in cells[width:] if cell]
+        is_first = not has_begun and keys.find(0, cells[0]) is None
+        if found := _ENTRY.fullmatch(row):
+            yield keys.key(*found["labels"].rsplit(",", width - 1)), _EQUALS.split(found["value"].rstrip(" ,.;"))
+        elif _DEFINITION.match(row) or _WHERE.fullmatch(row):
             definitions.append(row)
             continue
-        elif (
-            keys.has_pairs
-            and not has_begun
-            and len(cells) > 1
-            and all(keys.find(1, x) is not None for x in cells[1:])
-            and keys.find(0, cells[0]) is None
-        ):
+        elif is_first and keys.has_pairs and cells[1:] and all(keys.find(1, cell) is not None for cell in cells[1:]):
             actions = cells[1:]
-            continue
         elif actions:
             pairs = zip(actions, cells[1:], strict=False)
             yield from ((keys.key(cells[0], action), [cell]) for action, cell in pairs if cell.strip("-–— "))
-        elif not has_begun and (
-            not values
-            or re.match(r"\$?([vVqQ]\S*\(|(\\text\w*\{)?(value|decimal|exact))", values[0], re.I)
-            or (keys.find(0, cells[0]) is None and not re.search(r"\d|\\", values[0]))
+        elif (not has_begun and (not values or _HEADING.match(values[0]))) or (
+            is_first and not re.search(r"[\d\\]", values[0])
         ):
             continue  # a caption or the headings
         elif not values:
-            raise InvalidInput(
-                f"the row {quoted(' '.join(cells))} needs {'a state, an action' if keys.has_pairs else 'a label'} and a value"
-            )
+            raise InvalidInput(f"the row {quoted(row)} has no value; write its labels, and then the value")
         else:
-            yield keys.key(*labels), values
+            yield keys.key(*cells[:width]), values
         has_begun = True
-
-
-def _rows(text: str) -> list[list[str]]:
-    """Of a LaTeX, Markdown or plain table. A row with no label carries on the one before."""
-    if "\\\\" in text or r"\begin" in text:
-        lines = re.split(r"\\\\(?:\[[-\d.]+[a-z]{2}\])?", _FRAME.sub("", text.strip().strip("$")))
-        cut = [re.split(r"(?<!\\)&", line) for line in lines]
-    else:
-        lines = [line.strip().strip("|") for line in text.splitlines() if line.strip(" \t|:-")]
-        cut = [
-            re.split(
-                r"\||\t|&| {2,}|: |;|,(?=\S)"
-                if re.search(r"[|\t&;]| {2,}|: |^[^()]*,\S", line)
-                else r" (?=\S+$)"
-                if not re.search("[=≈]", line)
-                else "$^",
-                line,
-            )
-            for line in lines
-        ]
-    rows: list[list[str]] = []
-    for cells in ([re.sub(r"\\rule(\[.*?\])?\{.*?\}\{.*?\}", "", cell).strip() for cell in line] for line in cut):
-        if rows and not cells[0] and len(cells) <= len(rows[-1]) and any(cells):
-            rows[-1][: len(cells)] = (f"{old} {new}".strip() for old, new in zip(rows[-1], cells, strict=False))
-        elif any(cells):
-            rows.append(cells)
-    return rows

@@ -16,7 +16,7 @@ from mdpsym.algebra.notation.lexer import is_plain, tokens_of
 from mdpsym.algebra.notation.macros import Macro
 from mdpsym.algebra.stand_ins import key_of
 from mdpsym.algebra.symbols import name_of
-from mdpsym.checks.judging import Finding, undecided
+from mdpsym.checks.findings import Finding, undecided
 from mdpsym.checks.reading.model_terms import ModelTerms
 from mdpsym.checks.reading.model_values import ModelValues
 from mdpsym.checks.reading.reader import Reader
@@ -80,7 +80,7 @@ def checked_text(text: str, scope: Scope, path: str | None = None, is_markdown: 
             skipped.append(bisect_right(lines, passage.start))
         else:
             for chain in content:
-                walker.note(chain)
+                walker.settings.note(chain)
     return replace(_verdict(tuple(steps), path), skipped=tuple(skipped), names=frozenset(scope.met))
 
 

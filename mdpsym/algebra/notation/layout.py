@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from mdpsym.algebra.notation.lexer import CLOSING, ENDS_OPERAND, OPENING, Token
 
 BREAKS = ("ROW", "TAB", "GAP", "NEWLINE", "LAYOUT")
+_BEFORE_A_BLOCK = ("ARROW", "ROW", "TAB", "GAP", "LAYOUT", "REMARK", "TEXT")
 _BAR_LOOKAHEAD = 200
 
 
@@ -21,7 +22,8 @@ def top_level(tokens: list[Token]) -> Iterator[list[Token]]:
         if opened and token.kind in BREAKS and not (opened[-1].kind == "BEGIN" and token.kind in ("ROW", "TAB")):
             continue
         if opened and opened[-1].text == "cases" and token.kind in ("STOP", "COMMA", "TEXT", "REMARK"):
-            if token.text.strip(" ,.") in ("", "if", "for", "when"):
+            ends_cell = all(later.kind in (*BREAKS, "END") for later in tokens[i + 1 : i + 2])
+            if token.text.strip(" ,.") in ("", "if", "for", "when") and (token.kind != "COMMA" or ends_cell):
                 continue
             token = token._replace(kind="TEXT") if token.kind == "REMARK" else token
         elif opened and token.text in ("→", "←") and run[-1].kind in ("COMMA", "OPEN"):  # an action's name
@@ -46,12 +48,12 @@ def _without_frames(tokens: list[Token]) -> list[Token]:
     seen: list[int] = []  # the positions of the tokens that show
     for i, token in enumerate(tokens):
         before = tokens[seen[-1]] if seen else None
-        if token.kind in ("BEGIN", "LAYOUT") and token.text and before and before[:2] == ("OPEN", "{"):
-            if len(seen) == 1 or tokens[seen[-2]].kind in ("ARROW", "ROW", "REMARK", "TEXT", "GAP"):
-                dropped.add(seen.pop())
-                before = tokens[seen[-1]] if seen else None
+        is_braced = token.kind in ("BEGIN", "LAYOUT") and token.text and before and before[:2] == ("OPEN", "{")
+        if is_braced and (len(seen) == 1 or tokens[seen[-2]].kind in _BEFORE_A_BLOCK):
+            dropped.add(seen.pop())
+            before = tokens[seen[-1]] if seen else None
         if token.kind == "BEGIN":
-            stands_alone = not before or before.kind in ("ARROW", "ROW", "GAP", "LAYOUT", "REMARK", "TEXT")
+            stands_alone = not before or before.kind in _BEFORE_A_BLOCK
             begins.append(token.text != "matrix" and stands_alone and (token.text == "table" or _is_system(tokens, i)))
             if begins[-1]:
                 tokens[i] = token._replace(kind="LAYOUT")

@@ -67,6 +67,9 @@ class _Lexer:
         if kind == "TEXT" and last and last.kind == "TEXT" and not self.text[last.end : piece.start].strip():
             self.tokens[-1] = Token(kind, last.text + text, last.start, end)
             return
+        if kind == "OPERATOR" and text in ("max", "min") and last and last[:2] == (kind, "arg"):
+            self.tokens[-1] = Token(kind, "arg" + text, last.start, end)
+            return
         self.brackets += (kind == "OPEN") - (kind == "CLOSE")
         self.tokens.append(Token(kind, text, piece.start, end))
 
@@ -253,7 +256,7 @@ class _Lexer:
                 if stream.accept("_") or stream.accept("^"):
                     stream.argument()
         elif text in (r"\overset", r"\stackrel", r"\underset"):
-            self.stacked(spelled(stream.argument()), stream.argument(), piece)
+            self.stacked(stream.argument(), stream.argument(), piece)
         elif text in (r"\begin", r"\end"):
             self.environment(spelled(stream.argument()).strip(" *"), piece)
         else:
@@ -288,8 +291,8 @@ class _Lexer:
 
     def styled(self, command: str, argument: list[Piece], at: Piece) -> None:
         written, first = spelled(argument).strip(), len(self.tokens)
-        if command in words.UPRIGHT and written in words.FUNCTIONS:
-            self.add("OPERATOR", words.FUNCTIONS[written], at)
+        if command in words.UPRIGHT and (function := words.FUNCTIONS.get(re.sub(r"\\[,;]|\s", "", written))):
+            self.add("OPERATOR", function, at)
         elif command in words.UPRIGHT and re.fullmatch(r"[A-Za-z]([A-Za-z ~]|\\[ ,_])+", written):
             self.words(argument, at, "TEXT")
         elif command in words.BOLD and written != "E" and not re.fullmatch(r"-?[0-9]+\.?[0-9]+", written):
@@ -304,12 +307,16 @@ class _Lexer:
                 accented = GREEK.get(letter.text, letter.text) + words.ACCENTS[command]
                 self.tokens[first] = Token("NAME", accented, at.start, self.stream.reached)
 
-    def stacked(self, caption: str, base: list[Piece], at: Piece) -> None:
+    def stacked(self, caption: list[Piece], base: list[Piece], at: Piece) -> None:
         first = len(self.tokens)
         self.splice(base)
-        if [token.kind for token in self.tokens[first:]] not in (["RELATION"], ["ARROW"]):
+        kinds = [token.kind for token in self.tokens[first:]]
+        if kinds == ["OPERATOR"] and at.text == r"\underset":
+            self.add("SUB", "", at)
+            self.group(caption, at)
+        elif kinds not in (["RELATION"], ["ARROW"]):
             self.add("UNKNOWN", f"{at.text} is read only on a relation", at)
-        elif self.tokens[first].text == "=" and re.search(r"def|Delta|triangle", caption):
+        elif self.tokens[first].text == "=" and re.search(r"def|Delta|triangle", spelled(caption)):
             self.tokens[first] = Token("RELATION", ":=", at.start, self.stream.reached)
 
     def environment(self, name: str, at: Piece) -> None:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
 from importlib.resources import files
 from typing import Any, NamedTuple
@@ -99,7 +101,7 @@ def tree_of(tokens: Sequence[Token], at: int) -> Node:
     if not tokens:
         raise Unreadable("a side is missing", at)
     try:
-        return _parser().parse(tokens)  # type: ignore[arg-type, return-value]
+        return _parser().parse(tokens)  # type: ignore[return-value]
     except lark.UnexpectedToken as error:
         if error.token.type == "$END":
             cause = "a bracket is never closed" if depth > 0 else "the formula ends too soon"
@@ -107,6 +109,15 @@ def tree_of(tokens: Sequence[Token], at: int) -> Node:
         found = error.token.value
         cause = "something is missing" if found.kind in ("RBRACE", "ROW") else f"unexpected {found.text or 'sign'!r}"
         raise Unreadable(cause, found.start) from None
+
+
+@contextmanager
+def shallow() -> Iterator[None]:
+    """Definitions can nest a formula deeper than its brackets do, and past Python's own limit."""
+    try:
+        yield
+    except RecursionError:
+        require_within("nesting", math.inf, "a formula's nesting")
 
 
 class _Feed(lark.lexer.Lexer):

@@ -59,6 +59,9 @@ TOKENS = _table(
         ("OPERATOR", "prod"): r"∏ \prod",
         ("OPERATOR", "max"): r"\max \sup",
         ("OPERATOR", "min"): r"\min \inf",
+        ("OPERATOR", "argmax"): r"\argmax",
+        ("OPERATOR", "argmin"): r"\argmin",
+        ("OPERATOR", "arg"): r"\arg",
         ("OPERATOR", "lim"): r"\lim",
         ("OPERATOR", "log"): r"\log \ln",
         ("OPERATOR", "exp"): r"\exp",
@@ -73,6 +76,7 @@ TOKENS = _table(
 )
 # Words that need no backslash, and what they stand for.
 FUNCTIONS = {name: name for name in ("sqrt", "log", "exp", "max", "min", "abs", "sum", "root", "CRootOf")}
+FUNCTIONS |= {name: name for name in ("arg", "argmax", "argmin")}
 FUNCTIONS |= {"ln": "log", "Max": "max", "Min": "min", "Abs": "abs"}
 DIGRAPHS = {":=": ("RELATION", ":="), "<=": ("RELATION", "≤"), ">=": ("RELATION", "≥"), "==": ("RELATION", "=")}
 DIGRAPHS |= {"~=": ("RELATION", "≈"), "=>": ("ARROW", "⇒")}

@@ -19,6 +19,7 @@ from mdpsym.algebra.sums import limit_of, summed
 from mdpsym.algebra.symbols import GREEK
 from mdpsym.algebra.unknowns import SLOT, Entry, Greatest, least, leaves_of, placeholder_over
 from mdpsym.checks.reading import arrays, lookup
+from mdpsym.checks.reading.model_expectations import expectation_on
 from mdpsym.checks.reading.names import is_letter, letters_in
 from mdpsym.checks.reading.scope import Bindings
 from mdpsym.errors import Undecided
@@ -47,7 +48,7 @@ def over(reader: Reader, sign: Node, body: Node, bound: Bindings) -> sp.Expr:
             raise Unreadable("a limit is worked out only as a whole number goes to ∞", sign.at)
         k = sp.Dummy(entries[0].spelled())
         return limit_of(reader.number(body, {**bound, k.name: k}), k, reader.proves)
-    if ends := _ends(reader, below, above, bound):
+    if kind in COMBINED and (ends := _ends(reader, below, above, bound)):
         return _counted(reader, kind, body, bound, *ends)
     variables = entries[: signs.index("∈") + 1] if signs.count("∈") == 1 else entries
     if signs.count("∈") > 1 and set(signs[::2]) == {"∈"} and set(signs[1::2]) == {","}:
@@ -58,6 +59,8 @@ def over(reader: Reader, sign: Node, body: Node, bound: Bindings) -> sp.Expr:
         raise Unreadable(f"the range of {kind} is not understood", below.at)
     names, sets = [x.spelled() for x in variables], [x for x in entries if x not in variables]
     model = reader.scope.model
+    if kind not in COMBINED:  # argmax and argmin
+        return _unevaluated(reader, kind, names, "", body, bound)
     if len(sets) == len(names) == 1 and sets[0].text == "{}" and not letters_in(sets[0]):
         members = [reader.number(member, bound) for member in sets[0].parts[0].entries]
         return COMBINED[kind]([reader.number(body, {**bound, names[0]: member}) for member in members])
@@ -159,9 +162,9 @@ def _unevaluated(reader: Reader, kind: str, names: list[str], sets: str, body: N
 
     def closed(part: sp.Expr) -> sp.Expr:
         is_distribution = isinstance(part, Entry) and part.template.startswith(_DISTRIBUTIONS)
-        if kind == "sum" and is_distribution and part.template.split("|")[0].count(SLOT) == len(variables):
-            if set(part.indices[: len(variables)]) == set(variables) and "|" in part.template:
-                return sp.S.One
+        outcomes = part.indices[: part.template.rpartition("|")[0].count(SLOT)] if is_distribution else ()
+        if kind == "sum" and sorted(outcomes, key=str) == sorted(variables, key=str):
+            return sp.S.One
         for variable in variables:
             part = part.xreplace({variable: placeholder_over(part, "x")})
         return Entry(f"{sign}[{len(variables) * '·'}{sets}: {SLOT}]", part)
@@ -185,7 +188,7 @@ def expectation(reader: Reader, sign: Node, bracket: Node, bound: Bindings) -> s
     label = "".join(script.spelled() for script in sign.scripts)
     if (model := reader.scope.model) and given and label in ("", "_π", "^π"):
         reader.facts.marks["model"] = None
-        return model.under(reader).expectation(body, given, reader, bound)
+        return expectation_on(model.under(reader), body, given, reader, bound)
     indices: list[sp.Expr] = []
     condition = f" | {lookup.with_slots(reader, given, bound, indices)}" if given else ""
     indices += [value for name, value in bound.items() if isinstance(value, sp.Expr) and name in letters_in(sign)]

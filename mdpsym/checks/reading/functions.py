@@ -38,7 +38,7 @@ def applied(reader: Reader, factors: list[Node], i: int, bound: Bindings) -> tup
     is_bracketed = rest[0].base.kind == "bracket" and rest[0].base.text in ("()", "[]", "{}")
     inside = rest[0].base.parts[0] if is_bracketed else rest[0]
     is_list = is_bracketed and set(inside.separators) == {","}
-    if name in ("sum", "prod", "lim") or (name in ("max", "min") and below and not is_list):
+    if name in ("sum", "prod", "lim", "argmax", "argmin") or (name in ("max", "min") and below and not is_list):
         return binders.over(reader, sign, Node("product", "", rest[0].at, tuple(rest)), bound), len(factors)
     if not is_bracketed and (name not in _OF_ONE or (len(rest) > 1 and rest[1].kind not in ("times", "over"))):
         raise Unreadable(f"it is not clear how far {name} reaches; write the brackets", sign.at)

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections import defaultdict
+from collections.abc import Callable
 
 from mdpsym.model.labels import Labels
 
@@ -26,4 +27,4 @@ def _without_marks(text: str) -> str:
     return re.sub("['\"]", "", text)[1:-1] if text[:1] + text[-1:] == "()" else text
 
 
-_SPELLINGS = [str, _without_marks, lambda text: _without_marks(text).casefold()]
+_SPELLINGS: list[Callable[[str], str]] = [str, _without_marks, lambda text: _without_marks(text).casefold()]

@@ -21,6 +21,22 @@ from mdpsym.solvers.solving import solve
 ENDED = -1  # the position of the state after an outcome that ends the episode without reaching a terminal state
 
 
+@dataclass(frozen=True, eq=False)
+class Member:
+    """A state or action that a variable is bound to."""
+
+    kind: str
+    position: int
+
+
+class Unbound(Exception):
+    """A variable such as s is not bound. Its arguments are its spelling and its kind."""
+
+
+class Unavailable(Exception):
+    """A state lacks an action. Its arguments are the two members."""
+
+
 class Outcome(NamedTuple):
     target: int
     prob: sp.Expr
@@ -35,9 +51,7 @@ class ModelValues:
     _outcomes: dict[int, list[Outcome]] = field(default_factory=dict)
 
     def of(self, quantity: str, state: int, pair: int | None, target: int | None, reward: sp.Expr | None) -> sp.Expr:
-        """Without a pair, it is the policy's."""
-        if quantity in ("value", "optimum"):
-            return self._value(quantity, state, pair)
+        """A probability or an expected reward. Without a pair, it is the policy's."""
         if quantity == "policy":
             return dict(self.choices(state)).get(pair, sp.S.Zero)  # type: ignore[arg-type]
         if quantity == "state reward":
@@ -102,9 +116,12 @@ class ModelValues:
             raise Undecided("this needs a policy; pass one, or write v_* or q_* for the optimal values")
         return self.policy or read_policy(self.core, None)
 
-    def _value(self, quantity: str, state: int, pair: int | None) -> sp.Expr:
+    def value(self, quantity: str, state: int, pair: int | None, backups: int | None) -> sp.Expr:
+        """`quantity` is the policy's "value" or the "optimum". With `backups`, it is in terms of unknown values."""
         if not self.pairs(state):
             return sp.S.Zero
+        if backups is not None:
+            return self._unsolved(quantity, state, pair, backups)
         if quantity not in self._solved:
             try:
                 self._solved[quantity] = self._results(quantity)
@@ -116,7 +133,22 @@ class ModelValues:
         for result in results:
             (result.v if pair is None else result.q).require(state if pair is None else pair)
             entries.append(result.solved.state(state) if pair is None else result.solved.pair(pair))
-        return entries[0] if len(entries) == 1 else (least if self.core.minimize else Greatest)(*entries)
+        return self._best(*entries)
+
+    def _unsolved(self, quantity: str, state: int, pair: int | None, backups: int) -> sp.Expr:
+        if self.core.gamma == 1:
+            raise Undecided("an undiscounted value may be infinite, or have no limit")
+        if pair is not None:
+            onward = ((x, self.value(quantity, x.target, None, 0)) for x in self.outcomes(pair))
+            return sp.Add(*(x.prob * (x.reward + self.core.gamma * value) for x, value in onward))
+        if not backups:
+            return sp.Symbol(f"{quantity} of {state}")
+        if quantity == "value":
+            return sp.Add(*(weight * self._unsolved(quantity, state, each, 0) for each, weight in self.choices(state)))
+        return self._best(*(self._unsolved(quantity, state, each, 0) for each in self.pairs(state)))
+
+    def _best(self, *values: sp.Expr) -> sp.Expr:
+        return values[0] if len(values) == 1 else (least if self.core.minimize else Greatest)(*values)
 
     def _results(self, quantity: str) -> list[Evaluation]:
         """Where the optimal policy changes, each region's: the optimum is the best of their values everywhere."""

@@ -12,7 +12,7 @@ from mdpsym.algebra.relations import is_proved
 from mdpsym.algebra.stand_ins import key_of
 from mdpsym.algebra.unknowns import COST_OF_A_TERM, Greatest, is_counting
 from mdpsym.checks.reading import arrays, binders, functions, lookup
-from mdpsym.checks.reading.names import is_letter, letters_in, name_at
+from mdpsym.checks.reading.names import Name, is_letter, letters_in, name_at
 from mdpsym.checks.reading.scope import Bindings, Facts, Scope
 from mdpsym.size_limits import require_within
 
@@ -25,7 +25,7 @@ class Reader:
 
     def __init__(self, scope: Scope, sequences: frozenset[str] = frozenset()) -> None:
         self.scope, self.sequences, self.facts = scope, sequences, Facts()
-        self._terms = 0
+        self._terms = 0.0
 
     def __contains__(self, name: object) -> bool:
         """Whether the caller has a symbol of this name."""
@@ -111,10 +111,13 @@ class Reader:
             ), i + 2
         if name := name_at(factors, i, self, self.scope.functions):
             if following and not name.argument and following.base.text == "()" and is_letter(following.base.parts[0]):
-                if name.letter != "gamma" and not name.scripts and name.stem not in self:
-                    self.doubt(f"{name.spelled()}{following.base.spelled()} is read as a product")
+                self._doubt_product(name, following.base)
             return self.scripted(lookup.value_of(self, name, bound), name.scripts, bound), i + 1 + bool(name.argument)
         return self.scripted(self._plain(base, bound), node.scripts, bound), i + 1
+
+    def _doubt_product(self, name: Name, bracket: Node) -> None:
+        if name.letter != "gamma" and not name.scripts and name.stem not in self:
+            self.doubt(f"{name.spelled()}{bracket.spelled()} is read as a product")
 
     def _plain(self, node: Node, bound: Bindings) -> Any:
         match node.kind:

@@ -31,6 +31,7 @@ class Facts:
     doubts: dict[str, None] = field(default_factory=dict)  # why a failure may be the reading's fault
     free: dict[str, None] = field(default_factory=dict)  # the templates of names that have no value
     used: dict[str, None] = field(default_factory=dict)  # the templates of those that were defined
+    behind: dict[str, None] = field(default_factory=dict)  # those of defined names that only the model's values use
     marks: dict[str, None] = field(default_factory=dict)  # "model", "return", "sum", "digits left out", "cut exponent"
 
     def include(self, other: Facts) -> Facts:
@@ -52,7 +53,7 @@ class Definition(NamedTuple):
     parameters: frozenset[str] = frozenset()  # the symbols in its indices that the formula depends on
     rewards: bool = False  # whether the formula has a sequence
     display: int = 0
-    at: int = 0
+    at: int = -1
     doubt: str | None = None
 
     def bindings(self, leaf: sp.Expr) -> dict[sp.Symbol, sp.Expr] | None:
@@ -83,6 +84,8 @@ class Scope:
     functions: frozenset[str] = frozenset()
     values: dict[Any, tuple[Any, Facts]] = field(default_factory=dict)  # of defined names, as far as worked out
     met: set[str] = field(default_factory=set)  # every template that was looked up
+    display: int = 0  # how many have been begun
+    backups: int | None = None  # if 0, a model's values are left as unknowns; if 1, they are backed up once from those
 
     def copy(self) -> Scope:
         definitions = {template: dict(named) for template, named in self.definitions.items()}
@@ -100,6 +103,14 @@ class Scope:
         template = template_of(definition.name)
         self.forget(definition.name)
         self.definitions.setdefault(template, {})[definition.name] = definition
+
+    def keep_definitions(self, inner: Scope, since: int) -> None:
+        """Those that a copy of this scope got from the text at or after a position."""
+        for named in inner.definitions.values():
+            for definition in named.values():
+                if definition.at >= since:
+                    self.define(definition)
+        self.functions = inner.functions
 
     def forget(self, name: sp.Expr) -> None:
         template = template_of(name)
