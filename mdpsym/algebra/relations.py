@@ -193,6 +193,9 @@ def _only_symbol(gap: sp.Expr, stand_ins: StandIns, ranges: Ranges) -> sp.Symbol
 def _prover(expressions: list[sp.Expr], ranges: Ranges, more: Domain) -> Prover:
     symbols = {symbol for expression in expressions for symbol in expression.free_symbols}
     positive = [x for x in ranges.positive if x.free_symbols & symbols]
+    for power in Field(expressions).variables if any(x.has(sp.exp) for x in expressions) else ():
+        signs = [(1, ">"), (-1, "<")] if power.func is sp.exp else []
+        positive += [sign * (power - 1) for sign, order in signs if is_proved(power.args[0], order, sp.S.Zero, ranges)]
     symbols = symbols.union(*(x.free_symbols for x in positive))
     domain = {name_of(symbol): ranges.interval(symbol) for symbol in symbols} | dict(more)
     return Prover(Field([*expressions, *positive]), domain, positive)

@@ -144,6 +144,9 @@ class Walker:
 
     def _defined(self, name: sp.Expr, chain: Chain, right: Side, judge: Judge) -> Finding | None:
         """None if it is a recursion, and so a claim."""
+        if isinstance(right, Node) and right.kind == "cases" and template_of(name)[0] not in letters_in(right):
+            stipulations.define(name, None, self.scope, at=chain.start, doubt=f"{name} is defined by cases")
+            return Finding("definition")
         try:
             if isinstance(right, MDPError):
                 raise right

@@ -9,6 +9,7 @@ from mdpsym.algebra.domain import REALS, UNIT, Interval
 from mdpsym.algebra.notation.chains import Chain
 from mdpsym.algebra.notation.syntax import Node, tree_of
 from mdpsym.algebra.unknowns import SLOT, leaves_of
+from mdpsym.checks.printed_numbers import printed_in
 from mdpsym.checks.reading import lookup
 from mdpsym.checks.reading.model_values import Unavailable, Unbound
 from mdpsym.checks.reading.names import indexed_letters, is_letter, letters_in, whole_name
@@ -98,6 +99,9 @@ def range_in(sides: list[Node], relations: list[str], scope: Scope) -> Range | N
         high = Reader(scope).number(sides[-1], {}) if i < len(relations) else REALS.upper
     except MDPError:
         return None
+    for sign, end in (1, sides[0]), (-1, sides[-1]):  # 0.80⋯ stands for a number a little further from 0
+        if end.spelled().endswith("⋯") and (printed := printed_in(end)) and sign * printed.value > 0:
+            low, high = (low + printed.unit, high) if sign > 0 else (low, high - printed.unit)
     if not (low.is_extended_real and high.is_extended_real and low < high):
         return None
     closed = [end for end, sign in ((low, relations[0]), (high, relations[-1])) if sign == "≤" and end.is_finite]

@@ -12,6 +12,7 @@ from mdpsym.algebra.notation.stretches import OPERATORS, Stretch, stretches_of
 
 _QUANTIFIER = re.compile(r"(?i)\bfor (all|any|each|every)\b")
 _CONDITION = re.compile(r"(?i)\b(if|iff|when|whenever|for|at|provided|assuming|given|unless)( that)?\W*$")
+_WHERE = re.compile(r"(?i)\b(where|with|such that|s\.t\.)\W*$")
 _RESERVATION = re.compile(r"(?i)^\W*(if|when|whenever|provided|assuming|unless|only|for (small|large))\b|[=<>≤≥]")
 
 
@@ -113,8 +114,8 @@ class _Splitter:
             self.main.reservation = remark.strip()
         if _QUANTIFIER.search(remark) or is_conditional:
             self.mode = "condition"
-        elif not (self.mode == "condition" and remark.strip(" ,") in ("and", "")):
-            self.mode = "aside"
+        elif not (self.mode and remark.strip(" ,") in ("and", "")):
+            self.mode = "where" if _WHERE.search(remark) else "aside"
 
     def continued(self, stretch: Stretch) -> Chain | None:
         first, current = stretch.runs[0][0], self.current
@@ -131,7 +132,8 @@ class _Splitter:
             return (
                 None if first.text == "-" and (is_new_column or stretch.follows("COMMA", "STOP", "REMARK")) else current
             )
-        if not current.relations and (current is self.main or (current.is_mention and not stretch.tabs)):
+        is_wrapped = self.layouts == ["table"] and not stretch.tabs and not stretch.follows("LAYOUT", "REMARK")
+        if is_wrapped or (not current.relations and current is self.main):  # a sentence's formula, or a long left side
             return current
         chain = self.columns.get(max(stretch.tabs - 1, 0) // 2, self.main)
         if first.text == "-" and chain and not self.is_multline:
@@ -147,9 +149,10 @@ class _Splitter:
         if self.current and stretch.follows("COMMA") and not states_something:
             self.current.is_list = True
         is_set_off = self.mode or (self.in_row and main and main.relations)
+        is_bound = bool(set(chain.signs) & set("<>≤≥≠"))
         if chain.after_arrow:
             self.begin(chain, stretch)
-        elif self.mode == "condition" or (is_set_off and _is_range(chain)):
+        elif self.mode == "condition" or (is_set_off and _is_range(chain)) or (self.mode == "where" and is_bound):
             self.mode = "condition" if stretch.has_relation else self.mode
             if main and self.in_row:
                 main.conditions.append(chain)
@@ -165,10 +168,12 @@ class _Splitter:
             self.begin(chain, stretch)
 
     def begin(self, chain: Chain, stretch: Stretch) -> None:
-        chain.is_mention = False
+        was_mention, chain.is_mention = chain.is_mention, False
         if self.main and chain.after_arrow:
             self.main.is_premise = True
             self.main.is_equivalence = any(token.text == "⇔" for token in stretch.before)
+        if (self.mode or was_mention) and "=" not in chain.signs and not chain.after_arrow:
+            chain.doubts |= dict.fromkeys(range(len(chain.sides)), "in a remark it may be a condition, not a claim")
         self.chains.append(chain)
         if not (self.mode and self.in_row) or chain.after_arrow:
             chain.conditions += self.waiting

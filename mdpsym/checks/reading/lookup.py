@@ -63,6 +63,9 @@ def with_slots(reader: Reader, arguments: Node, bound: Bindings, indices: list[s
     if arguments.kind == "items":
         texts = (x.text if i % 2 else with_slots(reader, x, bound, indices) for i, x in enumerate(arguments.parts))
         return "".join(texts)
+    model, text = reader.scope.model, arguments.spelled()
+    if model and arguments.kind == "NAME" and text not in bound and any(x.find(text) for x in model.labels.values()):
+        return text  # the model's own state or action, and no variable
     is_label = arguments.kind == "bracket" or (arguments.kind == "product" and all(map(is_letter, arguments.parts)))
     if is_label and not mentions(arguments, bound):
         indices.append(sp.Symbol(arguments.spelled()))

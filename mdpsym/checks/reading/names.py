@@ -103,7 +103,7 @@ def _is_argument(name: Name, bracket: Node, symbols: Container[str], functions: 
     inside = bracket.parts[0]
     if name.letter == "E" and "E" not in symbols:
         return False  # an expectation is no name
-    if inside.kind == "items" or name.stem in functions:
+    if inside.kind == "items" or name.stem in functions or (name.letter == "pi" and name.labels == ["*"]):
         return True
     if is_letter(inside) and (inside.base.text in ("s", "S") or inside.kind == "TEXT"):
         return inside.base.text not in symbols or name.letter in VALUE_LETTERS
