@@ -29,7 +29,7 @@ def broken(atoms: list[Atom], room: float, cut_numbers: bool = True, is_prose: b
             used = INDENT + width + (1.2 if opener == r"\times " else 0)
         else:
             lines[-1], used = lines[-1] + tex, used + width
-    return [_tidied(line) for line in lines]
+    return [_tidied(line, i > 0) for i, line in enumerate(lines)]
 
 
 def stacked(lines: list[str]) -> str:
@@ -176,7 +176,8 @@ def _tex(atoms: list[Atom]) -> str:
     return "".join(atom.tex for atom in atoms)
 
 
-def _tidied(line: str) -> str:
-    """Words that stayed on one line share one \\text again; and a leading sign keeps its spacing as an operator."""
+def _tidied(line: str, is_later: bool) -> str:
+    """Words that stayed on one line share one \\text again; and a leading sign keeps the spacing that it had."""
     line = re.sub(r"(\\text(?:bf)?)\{[^{}]*\}(?:\1\{[^{}]*\})+", lambda run: run[0].replace(f"}}{run[1]}{{", ""), line)
+    line = re.sub(r"^-(?! )", "{-}", line) if is_later else line
     return re.sub(r"^(?=[-+] |\\times |\\cdot )", "{} ", line.removesuffix(r"\; "))

@@ -32,7 +32,6 @@ from mdpsym.render.written import (
 )
 
 PLAIN = Style()
-_SMALL = 10_000  # among the terms of a derivation, a fraction of smaller numbers is set small
 _SHORT_DECIMAL = 10**6
 _SMALL_FRACTION = re.compile(r"\\frac\{[0-9]{1,2}\}\{[0-9]{1,2}\}")
 
@@ -209,7 +208,7 @@ def _rational_tex(number: sp.Rational, style: Style, among_terms: bool = False) 
     if _is_short_decimal(number, style):
         whole, rest = divmod(top * _SHORT_DECIMAL // bottom, _SHORT_DECIMAL)
         return f"{sign}{fmpz(whole)}.{rest:06}".rstrip("0")
-    command = "tfrac" if among_terms and max(top, bottom) < _SMALL else "frac"
+    command = "tfrac" if among_terms else "frac"
     return rf"{sign}\{command}{{{fmpz(top)}}}{{{fmpz(bottom)}}}"
 
 

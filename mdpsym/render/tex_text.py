@@ -8,22 +8,22 @@ from mdpsym.render.tex_math import aligned_lines, lattice_source, table_lines
 from mdpsym.render.tex_widths import atoms_of, width_of, words_width
 from mdpsym.render.typesetting import MOST_UNBROKEN_ROWS, Aligned, Formula, Paragraph, Part, Tabular
 
+_MOST_UNBROKEN_LINES = 6
+
 
 def text_source(parts: Iterable[Part], room: float) -> str:
     """It needs amsmath, booktabs and longtable."""
-    source = ""
+    source, is_after_heading = "", False
     for part in parts:
         if isinstance(part, Paragraph):
             words = sentence_source(part.parts, room)
             source += f"\n\n\\subsection*{{{words}}}" if part.is_heading else _paragraph(words)
         elif isinstance(part, Aligned):
-            source += (
-                "\n\\begingroup\\allowdisplaybreaks\n\\begin{align*}\n"
-                + aligned_lines(part)
-                + "\n\\end{align*}\n\\endgroup"
-            )
+            # A display that opens a paragraph has an empty line above it.
+            source += "\n\\vspace{-\\baselineskip}" * is_after_heading + f"\n{_display(part)}"
         else:
             source += "\n" + (_table(part) if isinstance(part, Tabular) else _centred(f"${lattice_source(part)}$"))
+        is_after_heading = isinstance(part, Paragraph) and part.is_heading
     return source.strip()
 
 
@@ -43,6 +43,12 @@ def sentence_source(parts: Iterable[str | Formula], room: float) -> str:
         else "{}".join(f"${run}$" if is_math else words(run) for run, is_math in runs_of(part))
         for part in parts
     ).replace("$$", "${}$")
+
+
+def _display(part: Aligned) -> str:
+    source = "\\begin{align*}\n" + aligned_lines(part) + "\n\\end{align*}"
+    is_long = len(part.lines) > _MOST_UNBROKEN_LINES or "cases" in source
+    return f"\\begingroup\\allowdisplaybreaks\n{source}\n\\endgroup" if is_long else source
 
 
 def _paragraph(words: str) -> str:

@@ -59,7 +59,7 @@ def optimum_steps(solution: Solution, brief: bool) -> Iterator[Block]:
     else:
         yield (
             "Without discounting, the equations can have other solutions, and a choice among the actions that tie "
-            "can circle for ever. The policy above attains the values. These are all the actions that tie:",
+            "can circle for ever. The policy above attains the values. These are all the best actions:",
         )
     yield from arrow_grid(solution.optimal_actions, named=True) or blocks_of(solution.optimal_actions, brief)
 
