@@ -3,6 +3,7 @@
 import re
 import textwrap
 from collections.abc import Iterator
+from itertools import takewhile
 from typing import NamedTuple
 
 from mdpsym.render.tex_widths import Atom, atoms_of, table_cells, total_width, width_of, words_width
@@ -10,6 +11,7 @@ from mdpsym.render.tex_widths import Atom, atoms_of, table_cells, total_width, w
 INDENT = 1.3  # em, for the \quad that opens a later line
 _BRACKETS = 5  # em, for the brackets, signs and small factors that cling to a piece
 _SMALL_FACTOR = 4
+_NEAR = 12  # atoms
 
 
 class _Piece(NamedTuple):
@@ -69,25 +71,26 @@ class _Opener:
     def _factors(self, term: list[Atom], opener: str | None) -> Iterator[_Piece]:
         run = 0.0  # the width since the last place at which a line may break
         for i, atom in enumerate(term):
-            opener = self._opener(term[max(0, i - 3) : i], atom, run) if i else opener
+            opener = self._opener(term[max(0, i - 3) : i], term[i : i + _NEAR], run) if i else opener
             run = atom.width + (run if opener is None else 0)
             yield from self._opened(atom, opener, is_last=i == len(term) - 1)
 
-    def _opener(self, earlier: list[Atom], atom: Atom, run: float) -> str | None:
-        """Whether a line may break before this part of a term, and with what sign."""
+    def _opener(self, earlier: list[Atom], later: list[Atom], run: float) -> str | None:
+        """Whether a line may break between these parts of a term, and with what sign."""
+        atom = later[0]
         before = next((each for each in reversed(earlier) if each.width), earlier[-1])
         if not atom.width or before.kind in ("operator", "relation") or before.tex in ("-", "(", r"\cdot"):
             return None
         if before.kind == "words" and before.tex.endswith(" }"):
             return ""
-        if atom.tex in (")", ",") or re.match(r"\\text\{[.,:;)]", atom.tex) or run <= _SMALL_FACTOR:
+        if atom.tex in ("(", ")", ",") or re.match(r"\\text\{[.,:;)]", atom.tex) or run <= _SMALL_FACTOR:
             return None
         if atom.tex == r"\cdot" or before.tex == ",":
             return ""
-        is_full = run + atom.width > self.widest
         if earlier[-1].tex in (" ", r"\,") and before.tex != r"\;":
-            return r"\times " if is_full or atom.width > _SMALL_FACTOR else None
-        return "" if is_full or atom.tex.startswith(r"\text{ ") else None
+            factor = total_width(list(takewhile(lambda each: each.tex != " ", later)))  # v(s) is several atoms
+            return r"\times " if run + factor > self.widest or atom.width > _SMALL_FACTOR else None
+        return "" if run + atom.width > self.widest or atom.tex.startswith(r"\text{ ") else None
 
     def _opened(self, atom: Atom, opener: str | None, is_last: bool) -> Iterator[_Piece]:
         if atom.kind == "words" and not atom.scripts and (self.is_prose or atom.width > self.widest):
