@@ -142,7 +142,7 @@ def test_regions_are_cases():
 
 def test_a_root_of_a_polynomial_shows_as_its_digits():
     found = ms.regions(ms.from_gymnasium("FrozenLake-v1"))
-    digits = str(found.breakpoints[0].evalf(12))[:10]
+    digits = str(found.breakpoints[0].evalf(15))[:12]
     for view in ms.latex(found), ms.latex(found.v[0]), str(found), found._repr_latex_():
         assert digits in view
         assert not re.search("CRootOf|operatorname", view)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from decimal import ROUND_DOWN, Context
 from functools import lru_cache
 from typing import Any
 
@@ -51,10 +52,15 @@ def book_order(total: sp.Add) -> list[sp.Expr]:
 
 
 @lru_cache(maxsize=256)
-def root_digits(root: sp.CRootOf, digits: int) -> str:
+def root_value(root: sp.CRootOf) -> float:
     """sympy's own `evalf` would isolate every complex root first."""
     polynomial = fmpz_poly([int(c) for c in reversed(root.poly.all_coeffs())])
-    return f"{ascending(roots_within([polynomial], None, None))[root.index].to_float():.{digits}g}"
+    return ascending(roots_within([polynomial], None, None))[root.index].to_float()
+
+
+def root_digits(root: sp.CRootOf, digits: int) -> str:
+    """Cut off, not rounded, as dots will follow them."""
+    return f"{Context(digits, ROUND_DOWN).create_decimal_from_float(root_value(root)):g}"
 
 
 def factor_order(factor: sp.Expr) -> tuple[Any, ...]:

@@ -85,7 +85,7 @@ def case_blocks(regions: Regions, brief: bool) -> Blocks:
         add(applied("pi_*", core.states.name(state)), list(sets))
     for state in np.flatnonzero(~core.is_terminal).tolist() if is_small else starts:
         add(applied("v_*", core.states.name(state)), [value_column(r.v, None, brief)[1](state)[0] for r in regions])
-    return [*([] if brief else root_lines(regions)), *([Derivation(chains)] if chains else []), *tables]
+    return [*([] if brief else root_lines(regions)), *([Derivation(chains, core)] if chains else []), *tables]
 
 
 def changed_states(regions: Regions, i: int) -> list[int]:

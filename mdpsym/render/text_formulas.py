@@ -11,6 +11,7 @@ from mdpsym.render.formulas import (
     argument_texts,
     is_letter,
     root_digits,
+    root_value,
     split_application,
     split_name,
     split_product,
@@ -31,9 +32,7 @@ def printable(text: str) -> str:
 
 
 def decimal_text(number: sp.Expr, digits: int = 6) -> str:
-    if isinstance(number, sp.CRootOf):
-        return root_digits(number, digits)
-    value = to_float(number)
+    value = root_value(number) if isinstance(number, sp.CRootOf) else to_float(number)
     return f"{value:.{digits}g}" if 1e-300 < abs(value) < 1e300 or number == 0 else str(number.evalf(digits))
 
 
