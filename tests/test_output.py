@@ -140,6 +140,11 @@ def test_regions_are_cases():
     assert r"\frac{10 - 11 \gamma}{1 - \gamma} & \text{if } 0 < \gamma < \frac{10}{11}" in tex
 
 
+def test_cases_warn_of_a_point_at_which_the_value_jumps():
+    mdp = ms.from_transitions([("s", "wait", "s", 1, "-a^2"), ("s", "leave", "end", 1, -1)], 1, terminal=["end"])
+    assert r"\text{Just at }0\text{ the values may differ" in ms.latex(ms.regions(mdp))
+
+
 def test_a_root_of_a_polynomial_shows_as_its_digits():
     found = ms.regions(ms.from_gymnasium("FrozenLake-v1"))
     digits = str(found.breakpoints[0].evalf(15))[:12]

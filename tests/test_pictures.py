@@ -142,6 +142,12 @@ def test_curves_follow_the_closed_forms_and_mark_the_breakpoint():
     assert curves[0].get_linestyle() != curves[1].get_linestyle()
 
 
+def test_notation():
+    found = ms.regions(load("puterman-two-state"))
+    assert ms.plot(found, notation="V^pi").lines[0].get_label() == "$V^{*}(s_{1})$"
+    assert "V^{*}(s_{1})" in ms.tikz(found, notation="V^pi")
+
+
 def test_states_and_span_choose_what_is_drawn():
     _, ax = plt.subplots()
     assert ms.plot(ms.evaluate(load("zhao-3x3"), "uniform"), ax, states=["s9"], span=(0.5, 2)) is ax

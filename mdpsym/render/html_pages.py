@@ -7,6 +7,7 @@ from html import escape
 from typing import Any
 
 from mdpsym.render.pictures.shapes import CM_PER_POINT, Box, Label, Scene, Shape, line_tex
+from mdpsym.render.styles import Style
 from mdpsym.render.tex_breaking import broken
 from mdpsym.render.tex_formulas import is_tall
 from mdpsym.render.tex_widths import atoms_of
@@ -34,22 +35,20 @@ svg div { display: flex; align-items: center; height: 100%; line-height: 1; whit
 """
 
 
-def html_page(title: str, subtitle: str, parts: Iterable[Part | Scene]) -> str:
+def html_page(title: str, subtitle: str, parts: Iterable[Part | Scene], style: Style) -> str:
     title, subtitle = _text(title), _text(subtitle)
     head = '<meta charset="utf-8">\n<meta name="viewport" content="width=device-width, initial-scale=1">'
     return "\n".join(
         [
             f'<!DOCTYPE html>\n<html lang="en">\n<head>\n{head}\n<title>{title}</title>\n<style>{_STYLE}</style>',
             f"</head>\n<body>\n<header><h1>{title}</h1><p>{subtitle}</p></header>",
-            *map(_element, parts),
+            *(_svg(part, style.notation) if isinstance(part, Scene) else _element(part) for part in parts),
             "</body>\n</html>\n",
         ]
     )
 
 
-def _element(part: Part | Scene) -> str:
-    if isinstance(part, Scene):
-        return _svg(part)
+def _element(part: Part) -> str:
     if isinstance(part, Paragraph):
         words = "".join(_inline(piece) if isinstance(piece, Formula) else _text(piece) for piece in part.parts)
         return f"<h2>{words}</h2>" if part.is_heading else f"<p>{words}</p>"
@@ -100,14 +99,14 @@ def _converter() -> Any:
     return LatexToMathML()
 
 
-def _svg(scene: Scene) -> str:
+def _svg(scene: Scene, notation: str) -> str:
     (low, high), size = scene.corners, scene.size * _PIXELS_PER_CM
     view = f"{low.real * _PIXELS_PER_CM:.1f} {-high.imag * _PIXELS_PER_CM:.1f} {size.real:.1f} {size.imag:.1f}"
     opening = f'<svg width="{size.real:.0f}" height="{size.imag:.0f}" viewBox="{view}" fill="none">'
-    return "\n".join([opening, *map(_shape, scene), "</svg>"])
+    return "\n".join([opening, *(_shape(shape, notation) for shape in scene), "</svg>"])
 
 
-def _shape(shape: Shape) -> str:
+def _shape(shape: Shape, notation: str) -> str:
     point = CM_PER_POINT * _PIXELS_PER_CM
     if isinstance(shape, Label):
         width, height = 2 * _PIXELS_PER_CM * shape.extent.real + 8, 2 * _PIXELS_PER_CM * shape.extent.imag
@@ -117,7 +116,7 @@ def _shape(shape: Shape) -> str:
         moving = f"translate({_points([shape.at])}) rotate({-shape.angle:.1f})"
         side = ("center", "start", "end")[shape.side]
         looks = f"justify-content: {side}; font-size: {shape.size * point:.1f}px; color: #{shape.colour}"
-        words = _math(r"\mathstrut " + line_tex(shape.words))
+        words = _math(r"\mathstrut " + line_tex(shape.words, notation))
         return f'<foreignObject {frame} transform="{moving}"><div style="{looks}">{words}</div></foreignObject>'
     weight = f'stroke-width="{shape.weight * point:.2f}"'
     if isinstance(shape, Box):

@@ -47,7 +47,7 @@ def _(regions: Regions, brief: bool) -> Blocks:
     core, runs = regions.sweep.core, regions.runs
 
     def row(i: int) -> list[Cell]:
-        changed = [s for s in changed_states(regions, i) if len(core.pairs_of(s)) > 1]
+        changed = [s for s in _changed_states(regions, i) if len(core.pairs_of(s)) > 1]
         shown, sets = changed[: _MOST_CHANGES if brief else None], regions[i].optimal_actions
         entries = [(core.states.name(s), either(map(core.actions.name, sets.positions_at(s)))) for s in shown]
         more = [("other states", sp.Integer(len(changed) - len(shown)))] * (len(shown) < len(changed))
@@ -57,13 +57,13 @@ def _(regions: Regions, brief: bool) -> Blocks:
     blocks: list[Block] = [(f"{counted(len(runs), 'region')} of ", regions.symbol), Table(header, len(runs), row)]
     if ties := separated(regions.ties):
         blocks.append(("An extra action is optimal just at ", *ties, "."))
-    return [*blocks, *(root_lines(regions) if brief else [])]
+    return [*blocks, *(_root_lines(regions) if brief else [])]
 
 
 def case_blocks(regions: Regions, brief: bool) -> Blocks:
     """What mathematics can add to the table: the optimal actions and values of a few states, as cases."""
     core, is_small = regions.sweep.core, len(regions.sweep.core.states) <= _MOST_CASE_STATES
-    changing = sorted({state for i in range(1, len(regions)) for state in changed_states(regions, i)})
+    changing = sorted({state for i in range(1, len(regions)) for state in _changed_states(regions, i)})
     starts = [int(np.argmin(core.is_terminal))] if core.start_states is None else core.start_states[:1].tolist()
     chains, tables = [], list[Block]()
 
@@ -85,17 +85,20 @@ def case_blocks(regions: Regions, brief: bool) -> Blocks:
         add(applied("pi_*", core.states.name(state)), list(sets))
     for state in np.flatnonzero(~core.is_terminal).tolist() if is_small else starts:
         add(applied("v_*", core.states.name(state)), [value_column(r.v, None, brief)[1](state)[0] for r in regions])
-    return [*([] if brief else root_lines(regions)), *([Derivation(chains, core)] if chains else []), *tables]
+    jumps = separated(root.number for root in regions.jumps)
+    stated = [Derivation(chains, None if jumps else core)] if chains else []
+    caveat = [("Just at ", *jumps, " the values may differ from these formulas.")] if jumps else []
+    return [*([] if brief else _root_lines(regions)), *stated, *tables, *caveat]
 
 
-def changed_states(regions: Regions, i: int) -> list[int]:
+def _changed_states(regions: Regions, i: int) -> list[int]:
     """Those whose optimal actions in region i differ from the ones before."""
     runs = regions.runs
     differs = runs[i].cell.ties != (runs[i - 1].cell.ties if i else False)
     return list(np.unique(regions.sweep.core.pair_state[differs]).tolist())
 
 
-def root_lines(regions: Regions) -> list[Line]:
+def _root_lines(regions: Regions) -> list[Line]:
     """What the numbers that end in dots are exactly."""
     roots = [end for region in regions[1:] if isinstance(end := region.lower, sp.CRootOf)]
     low = [root for root in roots if root.poly.degree() <= _HIGHEST_WRITTEN_DEGREE][:_MOST_CASES]

@@ -54,19 +54,16 @@ def report(
     policy = None if policy is None else read_policy(core, policy)
     worked = worked_solution(mdp, policy)
     typesetter, parts = Typesetter(style, symbols=core.symbols, has_pages=True), list[Part | Scene]()
+    most_rows = max(_MOST_ROWS, min(len(core.states), _MOST_DRAWN_STATES))  # so that every value is there
     for item in _contents(mdp, policy, worked, brief=not full):
         if isinstance(item, Scene):
             parts.append(item)
         else:
-            typesetter.brief = (
-                not full
-                and isinstance(item, Table)
-                and item.size > max(_MOST_ROWS, min(len(core.states), _MOST_DRAWN_STATES))
-            )
+            typesetter.brief = not full and isinstance(item, Table) and item.size > most_rows
             parts += typesetter.parts([item])
     subject = "The values of a policy" if policy is not None else "Optimal values" if core.has_choices else "Values"
     heading = subject if title is None else str(title), core.notes.source or ""
-    page = tex_page(*heading, parts, style.width) if is_tex else html_page(*heading, parts)
+    page = (tex_page if is_tex else html_page)(*heading, parts, style)
     with at_file(path) as file:
         write_whole(file, page.encode())
 
@@ -97,9 +94,8 @@ def _contents(mdp: MDP, policy: Policy | None, worked: WorkedSolution, brief: bo
 def _answer(mdp: MDP, policy: Policy | None, result: Any) -> Scene | None:
     core = core_of(mdp)
     if result is None:
-        return (
-            scene_of(picture_of(mdp, "policy-map", {"samples": _MAP_SAMPLES})) if len(core.value_symbols) == 2 else None
-        )
+        has_map = len(core.value_symbols) == 2
+        return scene_of(picture_of(mdp, "policy-map", {"samples": _MAP_SAMPLES})) if has_map else None
     kind = next(iter(kinds_of(result)))
     if kind == "graph" and not is_readable(core, policy.pairs if policy else np.arange(len(core.pair_action))):
         return None

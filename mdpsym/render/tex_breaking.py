@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from mdpsym.render.tex_widths import Atom, atoms_of, table_cells, total_width, width_of, words_width
 
-INDENT = 1.3  # em, for the \quad that opens a later line
+_INDENT = 1.3  # em, for the \quad that opens a later line
 _BRACKETS = 5  # em, for the brackets, signs and small factors that cling to a piece
 _SMALL_FACTOR = 4
 _NEAR = 12  # atoms
@@ -25,10 +25,10 @@ def broken(atoms: list[Atom], room: float, cut_numbers: bool = True, is_prose: b
     if total_width(atoms) <= room:
         return [_tex(atoms)]
     lines, used = [""], 0.0
-    for tex, width, opener in _unbreakable(_Opener(room - INDENT, cut_numbers, is_prose).pieces(atoms)):
+    for tex, width, opener in _unbreakable(_Opener(room - _INDENT, cut_numbers, is_prose).pieces(atoms)):
         if used and used + width > room:
             lines.append((opener or "") + tex.lstrip())
-            used = INDENT + width + (1.2 if opener == r"\times " else 0)
+            used = _INDENT + width + (1.2 if opener == r"\times " else 0)
         else:
             lines[-1], used = lines[-1] + tex, used + width
     return [_tidied(line, i > 0) for i, line in enumerate(lines)]

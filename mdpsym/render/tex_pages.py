@@ -2,9 +2,9 @@
 
 import unicodedata
 from collections.abc import Iterable
-from itertools import groupby
 
 from mdpsym.render.pictures.shapes import Scene
+from mdpsym.render.styles import Style
 from mdpsym.render.tex_text import sentence_source, text_source
 from mdpsym.render.tikz_pictures import tikz_source
 from mdpsym.render.typesetting import Part
@@ -31,14 +31,19 @@ _ACCENTS = dict(
 )
 
 
-def tex_page(title: str, subtitle: str, parts: Iterable[Part | Scene], width: float) -> str:
+def tex_page(title: str, subtitle: str, parts: Iterable[Part | Scene], style: Style) -> str:
+    width = style.width
     heading = rf"{{\Large {sentence_source([title], width / 2)}\par}}" + f"\n{sentence_source([subtitle], width)}"
     sections = [f"\\begin{{center}}\n{heading}\n\\end{{center}}"]
-    for is_picture, run in groupby(parts, lambda part: isinstance(part, Scene)):
-        if is_picture:
-            sections += (f"\\begin{{center}}\n{tikz_source(scene, width)}\n\\end{{center}}" for scene in run)  # type: ignore[arg-type]
+    pending: list[Part] = []
+    for part in parts:
+        if isinstance(part, Scene):
+            picture = tikz_source(part, width, style.notation)
+            sections += text_source(pending, width), f"\\begin{{center}}\n{picture}\n\\end{{center}}"
+            pending = []
         else:
-            sections.append(text_source(run, width))  # type: ignore[arg-type]
+            pending.append(part)
+    sections.append(text_source(pending, width))
     body = "\n\n".join(sections)
     stand_ins = [_stand_in(character) for character in sorted(set(body)) if not character.isascii()]
     preamble = [_PREAMBLE, *[_STAND_IN] * bool(stand_ins), *stand_ins]

@@ -15,17 +15,20 @@ from mdpsym.render.styles import Style
 _TALLEST = 1.35  # times the width
 
 
-def tikz(thing: Any, *, kind: str | None = None, width: float = Style.width, **options: Any) -> str:
+def tikz(
+    thing: Any, *, kind: str | None = None, width: float = Style.width, notation: str = Style.notation, **options: Any
+) -> str:
     """A `tikzpicture` of a model or a result, shrunk if need be to `width`, in em of 10 pt type.
 
-    `kind` and the options are as in `plot`.
+    `kind`, `notation` and the options are as in `plot`.
     """
     if not (isinstance(width, Real) and width > 0):
         raise InvalidInput(f"width is in em, and must be a positive number, not {quoted(width)}")
-    return tikz_source(scene_of(picture_of(thing, kind, options)), width)
+    style = Style.read({"notation": notation})
+    return tikz_source(scene_of(picture_of(thing, kind, options)), width, style.notation)
 
 
-def tikz_source(scene: Scene, width: float) -> str:
+def tikz_source(scene: Scene, width: float, notation: str) -> str:
     room = 10 * CM_PER_POINT * width
     scale = scene.scale_to_fit(room, _TALLEST * room)
     shrinking = f", scale={scale - 0.0005:.3f}, transform shape" if scale < 1 else ""
@@ -33,7 +36,7 @@ def tikz_source(scene: Scene, width: float) -> str:
         [
             rf"\begin{{tikzpicture}}[>=stealth, line join=round, inner sep=0pt{shrinking}]",
             rf"\useasboundingbox {_places(scene.corners, ' rectangle ')};",
-            *(_command(_thinned(shape, scale)) for shape in scene),
+            *(_command(_thinned(shape, scale), notation) for shape in scene),
             r"\end{tikzpicture}",
         ]
     )
@@ -44,12 +47,13 @@ def _thinned(shape: Shape, scale: float) -> Shape:
     return shape if isinstance(shape, Label) else replace(shape, weight=shape.weight * scale)
 
 
-def _command(shape: Shape) -> str:
+def _command(shape: Shape, notation: str) -> str:
     if isinstance(shape, Label):
         options = [f"text={_colour(shape.colour)}", rf"font=\fontsize{{{shape.size:g}}}{{{shape.size:g}}}\selectfont"]
         options += [f"anchor={'west' if shape.side > 0 else 'east'}"] * abs(shape.side)
         options += [f"rotate={shape.angle:.1f}"] * (abs(shape.angle) > 0.05)
-        return rf"\node[{', '.join(options)}] at {_places([shape.at])} {{$\mathstrut {line_tex(shape.words)}$}};"
+        words = line_tex(shape.words, notation)
+        return rf"\node[{', '.join(options)}] at {_places([shape.at])} {{$\mathstrut {words}$}};"
     if isinstance(shape, Stroke):
         options = [_line(shape.colour, shape.weight), *["->"] * shape.has_head]
         if shape.dashes:

@@ -77,7 +77,6 @@ def _(formula: Any) -> Kinds:
 @kinds_of.register
 def _(mdp: MDP) -> Kinds:
     core = core_of(mdp)
-
     return _taking_a_policy(core, partial(_of_pairs, core)) | {"policy-map": partial(policy_map, core)}
 
 
@@ -130,7 +129,9 @@ def _(result: Solution) -> Kinds:
     within = None
     if isinstance(result, Region):
         title += " for ", between(result.lower, result.symbol, result.upper)
-        within = Interval(result.lower, result.upper) if result.lower != result.upper else None
+        ends = zip(result.ends, (-sp.oo, sp.oo), strict=True)  # sympy is slow to place a root of high degree
+        within = Interval(*(sp.Rational(end.to_float()) if end else far for end, far in ends))
+        within = None if within.is_empty else within
     may_circle = (
         core.gamma == 1 and result.solved.steps is None and Moves.of(core).end_components(ties.marked_pairs)[1].any()
     )
@@ -218,7 +219,8 @@ def _of_values(
     heading = title if core.gamma.is_Symbol or not function.startswith("v") else (*title, ", ", *discount(core))
     levels = None if symbols else levels_of(solved)
     text = numbers_of(levels) if levels is not None else lambda state: value_column(table, None, True)[1](state)[0]
-    notes = [heading, *[("grey arrows tie, but may circle for ever",)] * (safe is not None and len(safe) < len(pairs))]  # type: ignore[arg-type]
+    has_unsafe = safe is not None and not np.array_equal(safe, _all_unless(core, pairs))
+    notes = [heading, *[("grey arrows tie, but may circle for ever",)] * has_unsafe]
     kinds: Kinds = {
         "grid": lambda: grid_scene(
             core, GridContent(text, _actions_among(core, pairs), levels, _actions_among(core, safe), notes=notes)
@@ -227,17 +229,10 @@ def _of_values(
         "states": lambda: state_chart(core, levels_of(solved), heading, (applied(function, "s"),)),
         "graph": lambda: graph_scene(core, _all_unless(core, pairs), text).captioned(heading),
     }
-    if len(symbols) == 1:
-        first = "curves" if not core.notes.grid or any(is_long(x, _MOST_TERMS_IN_A_CELL) for x in solved.v) else "grid"
-    else:
-        first = (
-            "grid"
-            if core.notes.grid
-            else "graph"
-            if symbols or len(core.states) <= _MOST_STATES_WITH_VALUES
-            else "states"
-        )
-    return _first(first, kinds)
+    if len(symbols) == 1 and (not core.notes.grid or any(is_long(x, _MOST_TERMS_IN_A_CELL) for x in solved.v)):
+        return _first("curves", kinds)
+    is_small = symbols or len(core.states) <= _MOST_STATES_WITH_VALUES
+    return _first("grid" if core.notes.grid else "graph" if is_small else "states", kinds)
 
 
 def _all_unless(core: Core, pairs: Array | None) -> Array:

@@ -12,6 +12,7 @@ from typing import TypeVar
 import numpy as np
 
 from mdpsym.algebra.segments import Array
+from mdpsym.render.styles import Style
 from mdpsym.render.tables import Decimal, Line, Names
 from mdpsym.render.tex_formulas import cell_tex
 from mdpsym.render.tex_widths import width_of
@@ -140,9 +141,12 @@ class Scene:
         return Scene([*self.shapes, *notes])
 
 
-def line_tex(words: Line) -> str:
+def line_tex(words: Line, notation: str = Style.notation) -> str:
     """In braces, a number's minus stays a sign."""
-    return "".join(f"{{{tex}}}" if tex.startswith("-") else tex for tex in map(cell_tex, words))
+    return "".join(
+        f"{{{tex}}}" if tex.startswith("-") else tex
+        for tex in (cell_tex(cell, Style(notation=notation)) for cell in words)
+    )
 
 
 def extent_of(words: Line, size: float) -> complex:
