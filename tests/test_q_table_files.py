@@ -303,3 +303,21 @@ def test_the_unpacked_size_is_limited(tmp_path):
     (tmp_path / "q.xlsx").write_bytes(zipped("sheet", bytes(10**6)))
     with ms.limits(unpacked_bytes=1e5), pytest.raises(ms.TooLarge, match="unpacked size"):
         ms.read_q_table(tmp_path / "q.xlsx", LAKE)
+
+
+@pytest.mark.parametrize("name", ms.textbook.names())
+def test_every_kind_of_label_survives_pandas_and_json(name, tmp_path):
+    mdp = ms.textbook.load(name)
+    values = np.random.default_rng(1).normal(size=(len(mdp.states), len(mdp.all_actions)))
+    frame = pd.DataFrame(values, pd.Index(mdp.states, tupleize_cols=False), list(mdp.all_actions)).iloc[::-1, ::-1]
+    expected = {
+        (state, action): values[i, mdp.all_actions.index(action)]
+        for i, state in enumerate(mdp.states)
+        for action in mdp.actions(state)
+    }
+    frame.to_csv(tmp_path / "wide.csv")
+    written_rows([("state", "action", "q"), *((*key, x) for key, x in expected.items())])(tmp_path / "long.csv")
+    as_json({str(key): x for key, x in expected.items()})(tmp_path / "pairs.json")
+    as_json({str(state): row.to_dict() for state, row in frame.iterrows()})(tmp_path / "rows.json")
+    for path in tmp_path.iterdir():
+        assert dict(ms.read_q_table(path, mdp)) == expected, path.name

@@ -111,8 +111,12 @@ class Audit(Viewable):
     @property
     def notes(self) -> tuple[str, ...]:
         """What was assumed in reading the table and the model."""
-        no_start = "The model has no start, so values are averaged over its non-terminal states."
-        return self.table.notes + (no_start,) * (self.core.start is None)
+        notes = list(self.table.notes)
+        if missing := int((self.table.missing & self.yardstick.counted[self.table.entry_state]).sum()):
+            notes.append(f"Entries that are missing from the table, and read as 0: {missing:,}.")
+        if self.core.start is None:
+            notes.append("The model has no start, so values are averaged over its non-terminal states.")
+        return tuple(notes)
 
     @cached_property
     def greedy(self) -> Greedy:

@@ -65,8 +65,6 @@ def _wide(core: Core, sheet: Sheet, labels: list[int], values: list[int], roles:
     states = matching.state_positions(core, _states(sheet, labels, roles), notes)
     if len(values) < width:
         return from_rows(core, states, np.arange(0), rows[:, 0], notes)
-    if len(states) < len(core.states) and not heading((sheet.header or [""])[labels[0]]):
-        notes.append(f"The table has rows for {len(states):,} of the {len(core.states):,} states.")
     return from_rows(core, states, np.arange(width) if actions is None else actions, rows, notes)
 
 

@@ -81,7 +81,9 @@ def _header_at(core: Core, rows: list[list[str]], first: int, width: int) -> int
 def _numbers_the_columns(core: Core, rows: list[list[str]], width: int) -> bool:
     """As pandas' header 0,1,2,3 does. In a table of whole numbers that could be a row, and the count decides."""
     numbers = [cell for cell in rows[0] if NUMBER.fullmatch(cell)]
-    if not (numbers and whole_numbers(numbers) and counts_up(sorted(map(int, numbers)))):
+    actions = {matching.found_in(core.actions, cell) for cell in numbers} - {None}
+    counts = numbers and whole_numbers(numbers) and counts_up(sorted(map(int, numbers)))
+    if not (counts or len(actions) == len(numbers) == len(core.actions)):
         return False
     if len(numbers) < width:
         is_labelled = any(matching.found_in(core.states, cell) is not None for cell in rows[0] if cell not in numbers)
