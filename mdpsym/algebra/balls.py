@@ -109,8 +109,9 @@ class BallMatrix:
             x = Balls.of(x.middle + solve(residual.middle))
         # A positive y with y - My >= |residual| proves both that the solution exists and that it is within y.
         needed = (b - x + self @ x).size + 1e10 * _TINY
-        y = Balls.of(solve(1.05 * needed + 0.05 * needed.mean()))
-        margin = y - self @ y
-        if not ((y.middle > 0).all() and (margin.middle - margin.radius > needed * _UP).all()):
-            raise ToleranceNotMet("the chain takes too long to settle for floats to prove a bound; pass exact=True")
-        return Balls(x.middle, y.middle)
+        for share in 1e-9, 0.05:  # of the mean, for the solver's own error; a slow chain multiplies it many times
+            y = Balls.of(solve(1.05 * needed + share * needed.mean()))
+            margin = y - self @ y
+            if (y.middle > 0).all() and (margin.middle - margin.radius > needed * _UP).all():
+                return Balls(x.middle, y.middle)
+        raise ToleranceNotMet("the chain takes too long to settle for floats to prove a bound; pass exact=True")

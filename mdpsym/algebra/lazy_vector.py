@@ -14,6 +14,8 @@ from mdpsym.algebra.segments import Array, objects
 from mdpsym.progress import report
 from mdpsym.size_limits import require_within
 
+_FEW_READS = 4
+
 
 class Unreduced(NamedTuple):
     """A quotient of two integers or two polynomials, which may have a common factor."""
@@ -45,7 +47,7 @@ class LazyVector:
 
     def __init__(self, entries: Iterable[Element | Unreduced | Link]) -> None:
         self.entries = list(entries)
-        self._digits = 0.0
+        self._digits, self._reads = 0.0, 0
 
     def __len__(self) -> int:
         return len(self.entries)
@@ -82,14 +84,14 @@ class LazyVector:
         require_within("answer_digits", self._digits, "the size of the exact values")
 
     def _follow(self, position: int, keep_all: bool = False) -> None:
-        """Keeps the entries a half, a quarter, ... of the way along, so that the next ones are cheap too."""
-        path = []
+        """After a few reads, it keeps the entries a half, a quarter, ... of the way along, so that more are cheap."""
+        path, self._reads = [], self._reads + 1
         while type(link := self.entries[position]) is Link:
             path.append((position, link))
             position = link.onward
         while path:
             report("following a chain", len(self) - len(path), len(self))
-            first = len(path) - 1 if keep_all else len(path) // 2
+            first = len(path) - 1 if keep_all else len(path) // 2 if self._reads > _FEW_READS else 0
             whole = balanced(Link.then, [link for _, link in path[first:]])
             value = whole.at(self[whole.onward])
             self.count(digits_in(value))

@@ -17,6 +17,7 @@ from mdpsym.size_limits import DIGITS_PER_BIT, DIGITS_PER_TERM, limit, require_w
 # Up to this many term-by-term products for each allowed term, multiplying is quicker than predicting.
 _WORK_PER_TERM = 20
 _COPIES = 5  # of a polynomial that sums and quotients hold at once
+_LONG_GCD = 1000  # terms
 _LONG_BITS = 200
 _LONG_DIVISION = 20_000  # term-by-term products; past it, dividing densely repays the conversions
 
@@ -242,6 +243,14 @@ def _term_digits(polynomial: fmpz_mpoly) -> float:
 
 
 def _cancelled(a: fmpz_mpoly, b: fmpz_mpoly) -> tuple[fmpz_mpoly, fmpz_mpoly]:
+    if min(len(a), len(b)) > _LONG_GCD and is_dense(a) and is_dense(b):
+        # A gcd is slowest when it is large, and often it is one of the two, which a single value betrays.
+        x, y = univariate(a, 0), univariate(b, 0)
+        shorter = min(x, y, key=len)
+        shorter /= shorter.content()
+        if shorter(7) and x(7) % shorter(7) == y(7) % shorter(7) == 0:
+            with suppress(DomainError):
+                a, b = from_univariate(x / shorter), from_univariate(y / shorter)
     shared = a.gcd(b)
     return divided(a, shared), divided(b, shared)
 

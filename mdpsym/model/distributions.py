@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -132,19 +134,30 @@ def _sums(column: ExactColumn, start: Array) -> ExactColumn:
     """Each row's sum, as exactly 1 where it is so or the row is empty. Rows repeat, so each is added once."""
     field = Field(column.distinct)
     elements = [field.element(value) for value in column.distinct]
-    codes, ends = column.codes.tolist(), start.tolist()
-    code_of: dict[tuple[int, ...], int] = {}
-    rows = [code_of.setdefault(tuple(codes[a:b]), len(code_of)) for a, b in pairwise(ends)]
+    distinct_rows, rows = _distinct_rows(column, start)
 
-    def total(row: tuple[int, ...]) -> sp.Expr:
+    def total(row: Sequence[int]) -> sp.Expr:
         element = sum(elements[code] for code in row) if row else 1
         if element == 1:
             return sp.S.One
         value = field.expression(element)
         return sp.S.One if not value.is_Rational and is_zero(value - 1) else value
 
-    totals = ExactColumn.of(map(total, code_of))
+    totals = ExactColumn.of(map(total, distinct_rows))
     return ExactColumn(totals.codes[rows], totals.distinct)
+
+
+def _distinct_rows(column: ExactColumn, start: Array) -> tuple[Iterable[Sequence[int]], Array]:
+    """The codes of each distinct row, and which of them each row is."""
+    lengths, base = np.diff(start), len(column.distinct) + 1
+    if int(lengths.max()) * math.log2(base) < 62:  # a row's codes are then the digits of one integer
+        powers = base ** np.arange(int(lengths.max()), dtype=np.int64)
+        digits = powers[np.arange(len(column), dtype=start.dtype) - np.repeat(start[:-1], lengths)]
+        digits *= column.codes + 1
+        keys, rows = np.unique(reduce_rows(np.add, digits, start), return_inverse=True)
+        return ([d - 1 for d in row if d] for row in (keys[:, None] // powers % base).tolist()), rows
+    codes, code_of = column.codes.tolist(), dict[tuple[int, ...], int]()
+    return code_of, np.array([code_of.setdefault(tuple(codes[a:b]), len(code_of)) for a, b in pairwise(start.tolist())])
 
 
 def _rescaled(column: ExactColumn, start: Array, sums: ExactColumn) -> ExactColumn:

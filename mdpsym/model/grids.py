@@ -78,7 +78,7 @@ def gridworld(
         given.append((f"rewards[{quoted(cell)}]", reward))
     names = list(MOVES)[: 5 if stay else 4]
     landings = [grid.landing(MOVES[name], _wind(wind, grid), on_entry, bounce) for name in names]
-    lands, pays = (np.stack(part, axis=1) for part in zip(*landings, strict=True))
+    lands, pays = (np.stack(part, axis=1, dtype=np.int32) for part in zip(*landings, strict=True))
     for kind, cell, (destination, reward) in leaps:
         at, to = grid.cells(cell, kind), grid.cells(destination, kind)
         if len(to) > 1:
@@ -90,7 +90,7 @@ def gridworld(
     terminal = grid.marked(TARGETS if episodic else "")
     for cell in ends:
         terminal[grid.cells(cell, "terminal")] = True
-    live = np.flatnonzero(~terminal)
+    live = np.flatnonzero(~terminal).astype(np.int32)
     draft = sorted_draft(
         grid.states,
         Labels.given("action", names),

@@ -80,8 +80,8 @@ class Labels:
         return position
 
     def positions(self, labels: Sequence[Any]) -> Array:
-        are_positions = isinstance(self.items, range) and set(map(type, labels)) <= {int}
-        if are_positions and min(labels, default=0) >= 0 and max(labels, default=0) < len(self):
+        are_numbers = isinstance(self.items, range) and set(map(type, labels)) == {int}
+        if not len(labels) or (are_numbers and min(labels) >= 0 and max(labels) < len(self)):
             return np.array(labels, np.int32)
         try:
             return np.fromiter(map(self._positions.__getitem__, labels), np.int32, len(labels))

@@ -96,10 +96,12 @@ def sorted_draft(
     reward: Reading,
 ) -> Draft:
     """From outcomes that are sorted by state, then by action."""
-    first = np.flatnonzero((np.diff(source, prepend=-1) != 0) | (np.diff(action, prepend=-1) != 0))
+    begins = np.ones(len(source), bool)
+    begins[1:] = (source[1:] != source[:-1]) | (action[1:] != action[:-1])
+    first = np.flatnonzero(begins)
     pair_start = starts_from(np.bincount(source[first], minlength=len(states)))
     outcome_start = starts_from(np.diff(first, append=len(source)))
-    pair_action, next_state = action[first].astype(np.int32), target.astype(np.int32)
+    pair_action, next_state = action[first].astype(np.int32), target.astype(np.int32, copy=False)
     return Draft(states, actions, pair_start, pair_action, outcome_start, next_state, terminated, prob, reward)
 
 

@@ -165,7 +165,7 @@ def _bias_shortfall(chain: FloatChain, advantage: Balls) -> float:
     extra = np.zeros(len(recurrent))
     if not inside.all():
         problem, _ = Problem.within(core, advantage, ~inside, np.arange(len(recurrent)), np.zeros(0, int))
-        extra = problem.bounds(problem.reward, None)[1]
+        extra = problem.upper_bound(problem.reward, None)[0]
     rise = advantage + BallMatrix(matrix, core.floats.error) @ Balls.of(extra)
     rivals = np.flatnonzero(inside & (rise.middle + rise.radius >= 0))
     chosen = chain.policy.pair_of_state()[core.pair_state[rivals]]

@@ -14,8 +14,8 @@ from mdpsym.solvers.marks import FINITE, MINUS, PLUS
 from mdpsym.solvers.paths import discounted_floats, in_floats, is_exact, require_numbers, rounded
 from mdpsym.solvers.questions import exact_answer
 from mdpsym.solvers.results import Solution
-from mdpsym.solvers.shortest_paths import float_total_optimum
 from mdpsym.solvers.structure import Moves
+from mdpsym.solvers.total_float_optimum import float_total_optimum
 from mdpsym.solvers.values import ExactValues
 
 

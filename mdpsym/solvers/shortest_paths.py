@@ -1,9 +1,10 @@
-"""The optimal total reward in floats, with a proved bound.
+"""Stochastic shortest path problems in floats, with proved bounds.
 
-Graph analysis finds the infinite values, and merges each set of states that can circle for nothing into one
-state with a stop action worth 0. What is left is a stochastic shortest path problem. There, any U with TU < U is
-above v*, and any L with T_π L > L is below it. Both come from solving for what the computed v lacks.
+Any U with TU < U is above v*, and any L with T_π L > L is below it. Both come from solving for what the computed v
+lacks.
 """
+
+from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
@@ -11,22 +12,18 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from mdpsym.algebra.balls import BallMatrix, Balls
-from mdpsym.algebra.segments import Array, argmax_rows, reduce_rows, select_rows, starts_from
+from mdpsym.algebra.segments import Array, argmax_rows, reduce_rows, select_rows, starts_after_keeping, starts_from
 from mdpsym.errors import ToleranceNotMet
 from mdpsym.model.core import Core
 from mdpsym.model.float_rows import FloatRows
 from mdpsym.progress import report
-from mdpsym.solvers.chain_algebra import pair_rewards
-from mdpsym.solvers.float_solver import is_small
-from mdpsym.solvers.marks import FINITE, OF_SIGN, Marks
-from mdpsym.solvers.paths import bounded
+from mdpsym.solvers.float_solver import is_small, tolerance
 from mdpsym.solvers.span_bounds import Discount
 from mdpsym.solvers.structure import Moves
-from mdpsym.solvers.values import FloatValues
 
 _LOOKAHEAD = 30
 _ATTEMPTS = 3
-_ADVICE = "; pass exact=True"
+ADVICE = "; pass exact=True"
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +36,7 @@ class Problem:
     leak: Balls  # what each row's probabilities lack
 
     @staticmethod
-    def within(core: Core, reward: Balls, pairs: Array, merged_into: Array, stopping: Array) -> tuple["Problem", Array]:
+    def within(core: Core, reward: Balls, pairs: Array, merged_into: Array, stopping: Array) -> tuple[Problem, Array]:
         """Of these pairs, with states merged and stop actions added; and each new pair's old position or -1."""
         moves, size = Moves.of(core), len(core.states)
         old = np.concatenate([np.flatnonzero(pairs), np.full(len(stopping), -1)])
@@ -79,10 +76,28 @@ class Problem:
                 return v, policy
             # Aim well below `settled`, or each round would uncover only a few more gains of that size.
             policy = _improved(rows, _ahead(rows, v, enough - 0.99 * settled), better, enough - 0.99 * settled)
-        raise ToleranceNotMet("floats cannot tell whether the rewards on some cycle add up to less than 0" + _ADVICE)
+        raise ToleranceNotMet("floats cannot tell whether the rewards on some cycle add up to less than 0" + ADVICE)
 
-    def bounds(self, advantage: Balls, policy: Array | None) -> tuple[Array, Array, Array]:
-        """Below and above the optimal values of these small rewards; and a policy within those bounds."""
+    def certified(self, tol: float | None) -> tuple[Array, float, Array]:
+        """The optimal values, a bound on their error, and a policy within that bound. Raises ToleranceNotMet."""
+        reward, (v, policy) = self.reward, self.solved(self.reward.middle)
+        if (reward.middle + reward.radius <= 0).all() and not reward.size[policy[policy >= 0]].any():
+            return 0 * v, 0, policy
+        near = tolerance(tol, float(np.abs(v).max()), 0) / 4
+        for _ in range(_ATTEMPTS):
+            # Gains too small for the first solve can add up over a long episode. The bound is relative to their sum.
+            advantage = self.advantages(reward, v)
+            capped, at_the_top = self._capped(v, advantage, near)
+            upper, better = capped.upper_bound(capped.reward, policy)
+            policy = np.where(at_the_top, policy, better)
+            lower = self.lower_bound(advantage, policy)
+            v, error = v + lower, float((upper - lower).max())
+            if error <= 2 * near:
+                break
+        return v + (upper - lower) / 2, 0.501 * error, policy
+
+    def upper_bound(self, advantage: Balls, policy: Array | None) -> tuple[Array, Array]:
+        """Above the optimal values of these small rewards; and the policy that comes nearest to it."""
         scale = float(np.abs(advantage.middle[policy[policy >= 0]]).max(initial=0)) if policy is not None else 0
         for _ in range(_ATTEMPTS):
             # Each step must have room for the rounding of the bound itself, whose size is known only afterwards.
@@ -90,61 +105,29 @@ class Problem:
             upper, policy = self.solved(advantage.middle + 1.25 * advantage.radius + least, policy, least / 4)
             rise, scale = self.advantages(advantage, upper), 2 * float(np.abs(upper).max())
             if (rise.middle + rise.radius < 0).all():
-                break
-        else:
-            raise ToleranceNotMet("episodes can last too long for floats to prove a bound" + _ADVICE)
+                return upper, policy
+        raise ToleranceNotMet("episodes can last too long for floats to prove a bound" + ADVICE)
+
+    def lower_bound(self, advantage: Balls, policy: Array) -> Array:
         own = BallMatrix(self.rows.chain(policy), self.rows.error).fixed_point(advantage[policy] * (policy >= 0))
-        return own.middle - own.radius, upper, policy
+        return own.middle - own.radius
 
+    def _capped(self, v: Array, advantage: Balls, near: float) -> tuple[Problem, Array]:
+        """With the advantages as rewards, and the states already `near` the most that an episode can pay stopped there.
 
-def float_total_optimum(core: Core, tol: float | None) -> tuple[FloatValues, Array]:
-    """The values, and each state's pair under a policy that attains them. Raises ToleranceNotMet."""
-    if not core.floats.largest_reward < 1e100:
-        raise ToleranceNotMet("a reward is beyond the range of floats" + _ADVICE)
-    moves, reward, size = Moves.of(core), pair_rewards(core) * core.sense, len(core.states)
-    free, gains = reward.size == 0, reward.middle > reward.radius
-    earning = moves.end_components(free | gains)[1] if gains.any() else ~moves.every_pair
-    rich = moves.reaching(moves.states_with(earning & gains))
-    label, idle = moves.end_components(free & ~rich[moves.state])
-    safe, allowed = moves.sure_to_arrive(rich | (label >= 0), moves.every_pair)
-    lost = ~safe & ~core.is_terminal
-    may_gain = reward.middle + reward.radius > 0
-    if lost.any() and (rich.any() or (moves.end_components(moves.every_pair)[1] & may_gain).any()):
-        raise ToleranceNotMet("floats cannot weigh the cycles that gain against those that lose" + _ADVICE)
-
-    groups, first = np.unique(label, return_index=True)
-    merged_into = np.where(label >= 0, first[np.searchsorted(groups, label)], np.arange(size))
-    pairs = allowed & ~idle & ~rich[moves.state]
-    problem, old = Problem.within(core, reward, pairs, merged_into, first[groups >= 0])
-    v, error, best = _certified(problem) if len(old) else (np.zeros(size), 0, np.full(size, -1))
-    values = bounded(core, core.sense * v[merged_into], error, tol)
-    if rich.any() or lost.any():
-        values.marks = Marks(np.select([rich, lost], [OF_SIGN[core.sense], OF_SIGN[-core.sense]], FINITE))
-
-    # In a merged set, the other states walk for free to the one whose action was chosen, or just stay.
-    policy = np.where(label >= 0, argmax_rows(idle, core.pair_start)[1], core.pair_start[:-1])
-    chosen = np.concatenate([old[best[best >= 0]], np.flatnonzero(earning & gains)])
-    chosen = chosen[chosen >= 0]
-    policy[core.pair_state[chosen]] = chosen
-    settled = moves.states_with(chosen)
-    for ways, goal in (idle | earning, ~lost), (rich[moves.state], rich):
-        walk = moves.toward(settled & goal, ways, or_end=False)
-        policy, settled = np.where(walk >= 0, walk, policy), settled | (walk >= 0)
-    return values, np.where(core.is_terminal, -1, policy)
-
-
-def _certified(problem: Problem) -> tuple[Array, float, Array]:
-    v, policy = problem.solved(problem.reward.middle)
-    reward = problem.reward
-    if (reward.middle + reward.radius <= 0).all() and not reward.size[policy[policy >= 0]].any():
-        return 0 * v, 0, policy
-    for _ in range(_ATTEMPTS):
-        # Gains too small for the first solve can add up over a long episode. The bound is relative to what they add.
-        lower, upper, policy = problem.bounds(problem.advantages(reward, v), policy)
-        v, error = v + (lower + upper) / 2, float((upper - lower).max()) * 0.501
-        if error <= 2.0**-40 * np.abs(v).max():
-            break
-    return v, error, policy
+        Where winning is all but sure, an episode can idle for longer than floats could count.
+        """
+        most, leak, moves = self.reward.middle + self.reward.radius, self.leak.middle - self.leak.radius, self.moves
+        if not (most > 0).any() or (leak[most > 0] <= 0).any():
+            return replace(self, reward=advantage), np.zeros(len(v), bool)
+        ceiling = (most[most > 0] / leak[most > 0]).max() * (1 + 2.0**-51)
+        at_the_top = v > ceiling - min(near, ceiling * 2.0**-30)
+        stops, goes_on = at_the_top[moves.state], ~at_the_top[moves.state][moves.pair]
+        start, target = starts_after_keeping(moves.start, goes_on), moves.target[goes_on]
+        matrix = csr_array((self.rows.matrix.data[goes_on], target.copy(), start.copy()), shape=self.rows.matrix.shape)
+        reward = advantage * ~stops + (Balls.of(ceiling) - v[moves.state]) * stops
+        stopped = Moves(moves.pair_start, start, target, moves.ends | stops)
+        return Problem(stopped, replace(self.rows, matrix=matrix), reward, self.leak * ~stops + stops), at_the_top
 
 
 def _ahead(rows: FloatRows, v: Array, enough: float) -> Array:
