@@ -68,6 +68,6 @@ def listed(items: Iterable[str], most: int = 8) -> str:
 
 def suggestion(word: object, known: Iterable[object]) -> str:
     """' (did you mean ...?)' if something known looks like `word`."""
-    by_text = {str(item).casefold(): item for item in islice(known, 2000) if item != word}
+    by_text = {str(item).casefold(): item for item in islice(known, 2000) if repr(item) != repr(word)}
     close = get_close_matches(str(word).casefold()[:200], by_text, n=1, cutoff=0.7)
     return f" (did you mean {quoted(by_text[close[0]])}?)" if close else ""

@@ -99,3 +99,15 @@ def test_unavailable_actions_are_masked_and_refused():
     assert (state, list(info["action_mask"]), env.action_space.sample()) == (1, [0, 0, 1], 2)
     with pytest.raises(ms.InvalidInput, match="state 'l'"):
         env.step(0)
+
+
+def test_a_subclass_with_its_own_reset_has_no_known_start():
+    from gymnasium.envs.toy_text import FrozenLakeEnv
+
+    class AnywhereLake(FrozenLakeEnv):
+        def reset(self, **options):
+            super().reset(**options)
+            self.s = 14
+            return self.s, {}
+
+    assert ms.from_gymnasium(AnywhereLake()).start is None

@@ -47,7 +47,7 @@ class Reals:
         solver.set("timeout", max(1, int(1000 * min(self._seconds_left, most_seconds, 10**6))))
         solver.set("ctrl_c", False)  # z3's own handler would turn Ctrl-C into an undecided answer
         solver.add(*self.facts, *conditions)
-        outcome = interruptibly(solver.check, self._context.interrupt) if self._seconds_left > 0 else z3.unknown
+        outcome = interruptibly(solver.check, self._context.interrupt) if self._seconds_left >= 0.001 else z3.unknown
         self._seconds_left -= time.monotonic() - began
         if outcome == z3.unknown:
             raise Undecided(

@@ -80,7 +80,9 @@ class SparseMatrix:
     def pattern(self) -> scipy.sparse.csr_array:
         size = len(self.start) - 1
         ones = np.ones(len(self.columns))
-        return scipy.sparse.csr_array((ones, self.columns.copy(), self.start.copy()), shape=(size, size))
+        return scipy.sparse.csr_array(
+            (ones, self.columns.astype(np.int32), self.start.astype(np.int32)), shape=(size, size)
+        )
 
     def leading_to(self, target: int) -> list[int]:
         """The target, and then every row from which some path leads to it."""

@@ -85,13 +85,10 @@ def _model_of(env: Any, gamma: Any) -> MDP:
         except (TypeError, ValueError):
             raise InvalidInput("each P[s][a] must list (prob, next_state, reward, terminated)") from None
         acting = {s for s, _, target, prob, reward, done in rows if prob and (target != s or reward or not done)}
-        states, start = (
-            _numbered(base, "observation_space"),
-            getattr(base, "initial_state_distrib", getattr(base, "isd", None)),
-        )
+        states = _numbered(base, "observation_space")
         options = Options(
             terminal=[state for state in states or table if state in table and state not in acting],
-            start=None if start is None else np.asarray(start),
+            start=_start_of(base, toy),
             states=states,
             actions=_numbered(base, "action_space"),
         )
@@ -122,8 +119,18 @@ def _require_whole_table(base: Any, toy: Any) -> None:
         raise Unsupported("it has no table of transitions P; write its rules with from_transitions")
     if getattr(base, "fickle_passenger", False):
         raise Unsupported("with fickle_passenger the destination changes outside the table P; turn it off")
-    if toy and (type(base).step is not toy.step or "step" in vars(base)):
+    if _replaces(base, toy, "step"):
         raise Unsupported("it replaces step(), so the table P may not be its dynamics; use from_transitions")
+
+
+def _replaces(base: Any, toy: Any, method: str) -> bool:
+    return bool(toy) and (getattr(type(base), method) is not getattr(toy, method) or method in vars(base))
+
+
+def _start_of(base: Any, toy: Any) -> Any:
+    """None if it is not published, or if a subclass's own reset() may begin elsewhere."""
+    start = getattr(base, "initial_state_distrib", getattr(base, "isd", None))
+    return None if start is None or _replaces(base, toy, "reset") else np.asarray(start)
 
 
 def _items(table: Any) -> Any:

@@ -8,6 +8,7 @@ from scipy.sparse import csr_array
 from mdpsym.algebra.segments import Array, row_of_each
 from mdpsym.algebra.symbols import names_text
 from mdpsym.errors import InvalidInput
+from mdpsym.model.containers import read_choice, read_flag
 from mdpsym.model.core import Core
 from mdpsym.size_limits import require_within
 
@@ -15,13 +16,9 @@ LAYOUTS = ("action-first", "state-first")
 _MOST_DENSE_ENTRIES = 20_000_000
 
 
-def require_layout(layout: Any) -> None:
-    if layout not in LAYOUTS:
-        raise InvalidInput(f'layout must be "action-first" or "state-first", not {layout!r}')
-
-
 def arrays_of(core: Core, layout: str, sparse: bool | None) -> tuple[Any, Array]:
-    require_layout(layout)
+    read_choice("layout", layout, LAYOUTS)
+    sparse = None if sparse is None else read_flag("sparse", sparse)
     if symbols := core.outcome_symbols:
         raise InvalidInput(f"arrays hold numbers, but the model has {names_text(symbols)}; give values with subs")
     to_sink = core.needs_sink

@@ -20,7 +20,8 @@ from mdpsym.algebra.segments import (
     starts_from,
 )
 from mdpsym.errors import InvalidInput
-from mdpsym.model.array_export import require_layout
+from mdpsym.model.array_export import LAYOUTS
+from mdpsym.model.containers import is_collection, read_choice
 from mdpsym.model.labels import Labels
 from mdpsym.model.mdp import MDP, wrap
 from mdpsym.model.options import Options
@@ -39,7 +40,7 @@ def from_arrays(P: Any, R: Any, gamma: Any = symbols.gamma, *, layout: str | Non
     """
     settings = Options.read(options)
     if layout is not None:
-        require_layout(layout)
+        read_choice("layout", layout, LAYOUTS)
     stack = _stack(P, "P")
     size, width, action_first = _dimensions(stack, layout)
     states, actions = _labels("state", settings.states, size), _labels("action", settings.actions, width)
@@ -107,6 +108,8 @@ def _stack(given: Any, name: str) -> _Stack:
         raise InvalidInput(f"{name} has masked entries; fill them, with -inf in R for an unavailable action")
     if array.dtype.kind in "US" or (isinstance(given, list | tuple) and not is_list and _was_widened(given, array)):
         array = np.array(given, object)  # numpy would give all entries one type, and change some
+    if array.dtype == object and any(map(is_collection, array.flat)):
+        raise InvalidInput(f"{name} has rows of different lengths; make it a rectangular array")
     if array.size == 0 or array.ndim == 0 or array.dtype.kind not in "biufO":
         raise InvalidInput(f"{name} must be a non-empty array of real numbers, not {array.dtype} {array.shape}")
     return _Stack(array.reshape(-1, array.shape[-1]), array.shape, is_list)
@@ -191,4 +194,4 @@ def _is_infinite(rewards: Array, infinity: float) -> Array:
     if rewards.dtype != object:
         return np.asarray(rewards == infinity)
     spellings = (infinity, sp.oo * int(np.sign(infinity)), str(infinity), str(infinity).replace("inf", "oo"))
-    return np.array([np.ndim(reward) == 0 and reward in spellings for reward in rewards], bool)
+    return np.array([reward in spellings for reward in rewards], bool)

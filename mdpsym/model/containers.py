@@ -1,10 +1,31 @@
-"""Users' mappings and functions of the state."""
+"""Users' lists, mappings, flags and functions of the state."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
-from mdpsym.errors import InvalidInput
+import numpy as np
+
+from mdpsym.errors import InvalidInput, quoted
+
+
+def is_collection(value: Any) -> bool:
+    """Text is not one, nor is an array of no dimensions."""
+    return isinstance(value, Iterable) and not isinstance(value, str) and getattr(value, "ndim", 1) != 0
+
+
+def read_flag(name: str, value: Any) -> bool:
+    """Any text would count as true, even "false"."""
+    if not (isinstance(value, int | np.integer | np.bool_) and value in (0, 1)):
+        raise InvalidInput(f"{name} must be True or False, not {quoted(value)}")
+    return bool(value)
+
+
+def read_choice(name: str, value: Any, choices: tuple[str, ...]) -> str:
+    if not isinstance(value, str) or value not in choices:
+        wanted = " or ".join(f'"{choice}"' for choice in choices)
+        raise InvalidInput(f"{name} must be {wanted}, not {quoted(value)}")
+    return value
 
 
 def items_of(table: Any) -> list[tuple[Any, Any]]:

@@ -150,8 +150,8 @@ def _sums(column: ExactColumn, start: Array) -> ExactColumn:
 def _distinct_rows(column: ExactColumn, start: Array) -> tuple[Iterable[Sequence[int]], Array]:
     """The codes of each distinct row, and which of them each row is."""
     lengths, base = np.diff(start), len(column.distinct) + 1
-    if int(lengths.max()) * math.log2(base) < 62:  # a row's codes are then the digits of one integer
-        powers = base ** np.arange(int(lengths.max()), dtype=np.int64)
+    if int(lengths.max(initial=0)) * math.log2(base) < 62:  # a row's codes are then the digits of one integer
+        powers = base ** np.arange(int(lengths.max(initial=0)), dtype=np.int64)
         digits = powers[np.arange(len(column), dtype=start.dtype) - np.repeat(start[:-1], lengths)]
         digits *= column.codes + 1
         keys, rows = np.unique(reduce_rows(np.add, digits, start), return_inverse=True)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from mdpsym.algebra.symbols import gamma as symbolic_gamma
 from mdpsym.errors import InvalidInput, quoted, suggestion
+from mdpsym.model.containers import is_collection, read_flag
 from mdpsym.model.core import Core
 from mdpsym.model.labels import Labels, is_hashable
 from mdpsym.model.options import Options, terminal_labels
@@ -38,6 +39,9 @@ def core_from_graph(graph: Any, gamma: Any, keys: dict[str, str], given: dict[st
             f"MDP takes a networkx MultiDiGraph or DiGraph, not a {type(graph).__name__}; "
             f"for rows, arrays or files use from_transitions, from_arrays or load"
         )
+    for role, key in keys.items():
+        if not is_hashable(key):
+            raise InvalidInput(f"{role}= names an edge attribute, so it cannot be {quoted(key)}")
     keys = {**keys, "terminated": "terminated"}
     edges: list[Edge] = list(graph.edges(data=True))
     _refuse_slips(graph, edges, keys)
@@ -45,14 +49,14 @@ def core_from_graph(graph: Any, gamma: Any, keys: dict[str, str], given: dict[st
     options = Options.read(stored | given)
     nodes = Labels.of("state", graph)
     if options.states is None:
-        order = graph.graph.get("states", ())
+        order = _stored_order(graph, "states")
         options = replace(options, states=order if set(order) == set(graph) else nodes.items)
-    marked = [node for node, data in graph.nodes(data=True) if data.get("terminal")]
+    marked = [node for node, data in graph.nodes(data=True) if _is_terminal(node, data.get("terminal"))]
     options = replace(options, terminal=terminal_labels(options.terminal, nodes) + marked)
 
     actions = _actions(edges, keys)
-    if options.actions is None and set(actions) <= set(graph.graph.get("actions", ())):
-        options = replace(options, actions=graph.graph.get("actions"))
+    if options.actions is None and set(actions) <= set(order := _stored_order(graph, "actions")):
+        options = replace(options, actions=order)
     rows = Rows(
         [state for state, _, _ in edges],
         actions,
@@ -89,6 +93,16 @@ def graph_of(core: Core) -> nx.MultiDiGraph[Hashable]:
             **({"terminated": True} if terminated else {}),
         )
     return graph
+
+
+def _stored_order(graph: Any, name: str) -> tuple[Hashable, ...]:
+    """As `graph_of` wrote it. An attribute of that name may also be the user's own, and mean something else."""
+    order = graph.graph.get(name)
+    return tuple(order) if is_collection(order) and all(map(is_hashable, order)) else ()
+
+
+def _is_terminal(node: Hashable, mark: Any) -> bool:
+    return mark is not None and read_flag(f"node {quoted(node)}: terminal", mark)
 
 
 def _actions(edges: list[Edge], keys: dict[str, str]) -> list[Hashable]:

@@ -13,6 +13,7 @@ from mdpsym.algebra.columns import ExactColumn, Reading
 from mdpsym.algebra.expressions import brief, is_rough, to_number
 from mdpsym.algebra.segments import Array
 from mdpsym.errors import InvalidInput, located, quoted
+from mdpsym.model.containers import read_flag
 from mdpsym.model.core import WALL, Notes
 from mdpsym.model.labels import Labels
 from mdpsym.model.mdp import MDP, wrap
@@ -55,12 +56,13 @@ def gridworld(
     or a character that stands for all cells marked with it.
     """
     settings, rewards = Options.read(options), _mapping("rewards", rewards)
+    stay, episodic, bounce = map(read_flag, ("stay", "episodic", "bounce"), (stay, episodic, bounce))
     slipping = to_number("slip", slip)
     if slipping.is_number and not 0 <= slipping <= 1:
         raise InvalidInput(f"slip is {brief(slipping)}, but a probability must lie between 0 and 1")
     # Each outcome of a state, as (action, move made, which of the three probabilities).
     pattern = [(a, (a + turn) % 4, abs(turn)) for a in range(4) for turn in ((0, -1, 1) if slipping != 0 else (0,))]
-    action, move, chance = np.array(pattern + [(4, 4, 2)] * bool(stay), np.int8).T
+    action, move, chance = np.array(pattern + [(4, 4, 2)] * stay, np.int8).T
     grid = _Grid(text, settings.states, len(action))
     leaps = [
         (kind, *item) for kind, given in (("traps", traps), ("jumps", jumps)) for item in _mapping(kind, given).items()
@@ -170,7 +172,7 @@ class _Grid:
         hits_wall, bounces = ahead < 0, (ahead >= 0) & (ahead != here) & closed[ahead]
         lands = np.where(hits_wall | bounces, here, ahead)
         push = wind[self.column]
-        for gust in range(min(np.abs(push).max(), len(self.rows))):
+        for gust in range(np.abs(push).max()):
             blown = self._neighbour(lands, -np.sign(push) * (np.abs(push) > gust), 0)
             lands = np.where((blown < 0) | closed[blown], lands, blown)
         return lands, np.select([bounces, hits_wall & (lands == here)], [on_entry[ahead], _BOUNDARY], on_entry[lands])
@@ -183,9 +185,14 @@ def _wind(wind: Any, grid: _Grid) -> Array:
     width = len(grid.rows[0])
     if wind is None:
         return np.zeros(width, int)
-    if np.ndim(wind) != 1 or len(wind) != width or not all(isinstance(push, Integral) for push in wind):
+    if (
+        not isinstance(wind, Sequence | np.ndarray)
+        or getattr(wind, "ndim", 1) != 1
+        or len(wind) != width
+        or not all(isinstance(push, Integral) for push in wind)
+    ):
         raise InvalidInput(f"wind must list one whole number for each of the {width} columns, not {quoted(wind)}")
-    return np.array(wind)
+    return np.array([max(-len(grid.rows), min(int(push), len(grid.rows))) for push in wind])
 
 
 def _mapping(name: str, given: Any) -> Mapping[Any, Any]:

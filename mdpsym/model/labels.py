@@ -14,6 +14,7 @@ import numpy as np
 
 from mdpsym.algebra.segments import Array
 from mdpsym.errors import InvalidInput, NoSuchEntry, listed, quoted, suggestion
+from mdpsym.model.containers import is_collection
 from mdpsym.size_limits import require_within
 
 _INTEGERS = (int, np.integer)
@@ -42,7 +43,7 @@ class Labels:
         if isinstance(order, range):
             require_within("entries", (order.stop - order.start) // order.step, f"the number of {kind}s")
             return Labels(kind, order if order == range(len(order)) else tuple(order))
-        if isinstance(order, str | set | frozenset) or not isinstance(order, Iterable):
+        if isinstance(order, set | frozenset) or not is_collection(order):
             raise InvalidInput(f"{kind}s= must be a list of labels in order, not {quoted(order)}")
         items = tuple(map(plain_label, order))
         for item in items:

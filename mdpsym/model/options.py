@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
 
-from mdpsym.errors import InvalidInput, quoted, suggestion
+from mdpsym.errors import InvalidInput, suggestion
+from mdpsym.model.containers import is_collection, read_flag
 from mdpsym.model.labels import Labels
 
 
@@ -27,8 +28,7 @@ class Options:
         for name in given.keys() - known:
             hint = suggestion(name, known) or f"; the options are {', '.join(known)}"
             raise InvalidInput(f"there is no option {name!r}{hint}")
-        if not isinstance(given.get("minimize", False), bool | np.bool_):
-            raise InvalidInput(f"minimize must be True or False, not {quoted(given['minimize'])}")
+        read_flag("minimize", given.get("minimize", False))
         return Options(**given)
 
 
@@ -36,7 +36,7 @@ def terminal_labels(terminal: Any, states: Labels) -> list[Any]:
     """One state may stand for a list of one."""
     if isinstance(terminal, tuple) and not terminal:  # even if () is a state
         return []
-    if terminal in states or isinstance(terminal, str) or not isinstance(terminal, Iterable | None):
+    if terminal in states or not (terminal is None or is_collection(terminal)):
         return [terminal]
     labels = [] if terminal is None else list(terminal)
     if labels and len(labels) == len(states) and all(isinstance(label, bool | np.bool_) for label in labels):

@@ -12,6 +12,7 @@ import numpy as np
 from mdpsym.algebra.columns import Place, Reading, read_numbers
 from mdpsym.algebra.segments import Array, starts_from
 from mdpsym.errors import InvalidInput, NoSuchEntry, located, quoted
+from mdpsym.model.containers import is_collection
 from mdpsym.model.core import Core
 from mdpsym.model.labels import Labels, is_hashable
 from mdpsym.model.options import Options, terminal_labels
@@ -34,14 +35,14 @@ class Rows:
 
     @staticmethod
     def of(given: Iterable[Any], origin: Place | None = None) -> Rows:
-        if isinstance(given, str | dict) or not isinstance(given, Iterable):
+        if isinstance(given, dict) or not is_collection(given):
             raise InvalidInput(f"write the transitions as a list of rows {_SHAPE}, not {quoted(given)}")
         if hasattr(given, "itertuples"):
             raise InvalidInput(f"pass a DataFrame's rows as frame.itertuples(index=False), in the order {_SHAPE}")
         rows = list(given)
         if not set(map(type, rows)) <= {tuple, list} or not set(map(len, rows)) <= {5, 6}:
             for i, row in enumerate(rows):
-                if isinstance(row, str) or not isinstance(row, Sequence | np.ndarray) or len(row) not in (5, 6):
+                if not (is_collection(row) and isinstance(row, Sequence | np.ndarray)) or len(row) not in (5, 6):
                     raise InvalidInput(f"row {i + 1} is {quoted(row)}; write {_SHAPE}")
         state, action, next_state, prob, reward = ([row[k] for row in rows] for k in range(5))
         return Rows(state, action, next_state, prob, reward, [len(row) > 5 and row[5] for row in rows], origin)

@@ -22,7 +22,7 @@ from mdpsym.algebra.columns import (
 from mdpsym.algebra.expressions import brief, is_rough, to_float, to_number
 from mdpsym.algebra.segments import Array, row_of_each
 from mdpsym.errors import InvalidInput, located, quoted
-from mdpsym.model.containers import items_of, require_one_argument
+from mdpsym.model.containers import is_collection, items_of, read_choice, read_flag, require_one_argument
 from mdpsym.model.core import Core
 from mdpsym.model.labels import Labels
 from mdpsym.model.mdp import MDP, core_of, wrap
@@ -51,7 +51,9 @@ class RewardChange:
         with located("potential"):
             reading = _read_potential(core, potential)
         phi = concatenated(reading.column.exact, ExactColumn.of([sp.S.Zero])).exact
-        for state in np.flatnonzero(core.is_terminal & ~phi.is_zero()[:-1] & (not keep_terminal))[:1]:
+        for state in np.flatnonzero(
+            core.is_terminal & ~phi.is_zero()[:-1] & (not read_flag("keep_terminal_potential", keep_terminal))
+        )[:1]:
             raise InvalidInput(
                 f"potential: {core.states.mention(state)} is terminal but has the potential {brief(phi[state])}, "
                 f"which can change the optimal policy; make it 0, or pass keep_terminal_potential=True"
@@ -100,8 +102,7 @@ def to_continuing(mdp: MDP, how: str) -> MDP:
     outcomes that do not enter a terminal state are sent to a new one, named "end" or with the next integer.
     """
     core = core_of(mdp)
-    if how not in ("absorbing", "restart"):
-        raise InvalidInput(f'how must be "absorbing" or "restart", not {quoted(how)}')
+    read_choice("how", how, ("absorbing", "restart"))
     states, target, ends = core.states, core.next_state, np.flatnonzero(core.is_terminal)
     beyond = core.needs_sink
     if beyond.any():
@@ -162,7 +163,7 @@ def _read_potential(core: Core, potential: Any) -> Reading:
     elif callable(potential) and not isinstance(potential, sp.Expr):
         require_one_argument(potential)
         values = [potential(state) for state in core.states]
-    elif isinstance(potential, list | tuple | np.ndarray) and np.shape(potential)[:1] == (size,):
+    elif isinstance(potential, list | tuple | np.ndarray) and is_collection(potential) and len(potential) == size:
         values = list(potential)
     else:
         raise InvalidInput(f"write {{state: value}}, {size} values or a function of the state, not {quoted(potential)}")

@@ -131,7 +131,11 @@ def with_start(core: Core, start: Any) -> Core:
             states, prob = core.states.positions([state for state, _ in items]), [p for _, p in items]
         elif start in core.states or not isinstance(start, list | np.ndarray):
             states, prob = core.states.positions([start]), [1]
-        elif len(start) == len(core.states) and not any(isinstance(p, str) and p in core.states for p in start):
+        elif (
+            getattr(start, "ndim", 1) == 1
+            and len(start) == len(core.states)
+            and not any(isinstance(p, str) and p in core.states for p in start)
+        ):
             states, prob = np.arange(len(start)), start  # type: ignore[assignment]
         else:
             raise InvalidInput(

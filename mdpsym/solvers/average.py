@@ -10,7 +10,8 @@ import numpy as np
 
 from mdpsym.algebra.balls import BallMatrix, Balls
 from mdpsym.algebra.segments import Array, argmax_rows
-from mdpsym.errors import InvalidInput, ToleranceNotMet
+from mdpsym.algebra.symbols import name_of, names_text
+from mdpsym.errors import InvalidInput, ToleranceNotMet, Unsupported
 from mdpsym.model.choices import Choices
 from mdpsym.model.core import Core
 from mdpsym.model.mdp import MDP, core_of
@@ -25,7 +26,6 @@ from mdpsym.solvers.paths import (
     is_exact,
     is_quick_exactly,
     read_tolerance,
-    require_numbers,
     rounded,
 )
 from mdpsym.solvers.questions import Answer, Asker, exact_answer
@@ -116,7 +116,7 @@ def _optimum(core: Core, exact: bool | None, tol: float | None) -> AverageReward
         return exactly(lambda values: rounded(values, tol))
 
     if is_exact(core, exact, discounted=False):
-        require_numbers(core, discounted=False)
+        _require_numbers(core)
         result = exactly(lambda values: values)
     else:
         result = in_floats(core, partial(_float_optimum, core, tol), then_rounded)
@@ -126,6 +126,15 @@ def _optimum(core: Core, exact: bool | None, tol: float | None) -> AverageReward
         if isinstance(values, Values):
             values.redo = partial(_values_at, core, exact, tol, name)
     return result
+
+
+def _require_numbers(core: Core) -> None:
+    if symbols := core.outcome_symbols:
+        name = min(map(name_of, symbols))
+        raise Unsupported(
+            f"finding the optimum needs numbers, but the model has {names_text(symbols)}; give values with "
+            f"mdp.subs({name}=...) or --set {name}=..., or give a policy to get its closed forms"
+        )
 
 
 def _float_optimum(core: Core, tol: float | None) -> AverageReward:

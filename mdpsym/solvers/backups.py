@@ -9,7 +9,6 @@ import sympy as sp
 
 from mdpsym.algebra.columns import FloatColumn
 from mdpsym.algebra.segments import objects, reduce_rows
-from mdpsym.errors import InvalidInput
 from mdpsym.model.choices import ActionSets
 from mdpsym.model.core import Core
 from mdpsym.model.mdp import MDP, core_of
@@ -18,7 +17,7 @@ from mdpsym.model.substitution import core_at, read_point
 from mdpsym.solvers.best_actions import best_pairs, unbeaten
 from mdpsym.solvers.equations import best_of
 from mdpsym.solvers.exact_rows import ExactRows
-from mdpsym.solvers.given_values import GivenValues, read_values
+from mdpsym.solvers.given_values import GivenValues, read_state_values, read_values
 from mdpsym.solvers.paths import is_exact
 from mdpsym.solvers.results import StateValues
 from mdpsym.solvers.steps import starting_values, stepper
@@ -33,7 +32,7 @@ def backup(mdp: MDP, v: Any, policy: Any = None, *, exact: bool | None = None) -
     """
     core = core_of(mdp)
     return StateValues(
-        _backed_up(core, read_values(core, v), None if policy is None else read_policy(core, policy), exact)
+        _backed_up(core, read_state_values(core, v), None if policy is None else read_policy(core, policy), exact)
     )
 
 
@@ -72,8 +71,6 @@ def _backed_up(core: Core, v: GivenValues, policy: Policy | None, exact: bool | 
 
 
 def given_start(core: Core, v: GivenValues, policy: Policy | None, exact: bool | None) -> Values:
-    if v.per_pair:
-        raise InvalidInput("give one value for each state, not one for each state and action")
     if is_exact(core, exact, _symbols(v, policy), v.rough or bool(policy and policy.rough)):
         return starting_values(core, v.column, True, list(policy.weights.exact.distinct) if policy else [])
     return starting_values(core, v.column, False, [], v.computed.error_bound if v.computed else 0)

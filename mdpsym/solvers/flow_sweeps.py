@@ -92,5 +92,4 @@ def _local_order(rows: FloatRows) -> Array:
 
     matrix, size = rows.matrix, rows.matrix.shape[1]
     layout = matrix.indices.copy(), matrix.indptr[rows.pair_start]
-    graph = csr_array((np.ones(matrix.nnz, bool), *layout), shape=(size, size))
-    return reverse_cuthill_mckee(graph, symmetric_mode=True)
+    return reverse_cuthill_mckee(csr_array((np.ones(matrix.nnz, bool), *layout), shape=(size, size)))

@@ -41,6 +41,12 @@ def read_values(core: Core, given: Any) -> GivenValues:
     return GivenValues(column, per_pair, reading.rough or computed is not None, computed)
 
 
+def read_state_values(core: Core, given: Any) -> GivenValues:
+    if (values := read_values(core, given)).per_pair:
+        raise InvalidInput("give one value for each state, not one for each state and action")
+    return values
+
+
 def _from_mapping(core: Core, given: Any) -> tuple[list[Any], bool]:
     items = items_of(given)
     by_state = all(key in core.states for key, _ in items) or not any(_is_pair(core, key) for key, _ in items)

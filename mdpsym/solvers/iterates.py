@@ -16,6 +16,7 @@ from mdpsym.algebra.rational_function import digits_in
 from mdpsym.algebra.segments import Array, first_in_each_row, reduce_rows
 from mdpsym.errors import InvalidInput, quoted
 from mdpsym.model.choices import ActionSets, Choices
+from mdpsym.model.containers import read_flag
 from mdpsym.model.core import Core
 from mdpsym.model.mdp import MDP, core_of, wrap
 from mdpsym.model.policies import Policy, read_policy
@@ -23,7 +24,7 @@ from mdpsym.size_limits import require_within
 from mdpsym.solvers.backups import given_at, given_start
 from mdpsym.solvers.best_actions import best_pairs
 from mdpsym.solvers.evaluation import policy_values
-from mdpsym.solvers.given_values import GivenValues, read_values
+from mdpsym.solvers.given_values import GivenValues, read_state_values
 from mdpsym.solvers.in_place import swept_in_place
 from mdpsym.solvers.marks import FINITE, MINUS, PLUS
 from mdpsym.solvers.results import Evaluation
@@ -73,6 +74,7 @@ def value_iteration(
     """
     core = core_of(mdp)
     followed = None if policy is None else read_policy(core, policy).require_complete(core)
+    in_place = read_flag("in_place", in_place)
     method = partial(_value_iteration, in_place, exact)
     return _iterates(method, core, _initial(core, initial), followed, in_place=in_place, followed=followed)
 
@@ -186,7 +188,7 @@ def _first_policy(core: Core) -> Policy:
 
 
 def _initial(core: Core, given: Any) -> GivenValues:
-    return read_values(core, 0 if given is None else given)
+    return read_state_values(core, 0 if given is None else given)
 
 
 def _values_at(

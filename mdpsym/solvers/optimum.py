@@ -11,7 +11,7 @@ from mdpsym.solvers.chain_algebra import ExactChain
 from mdpsym.solvers.discounted_optimum import exact_discounted
 from mdpsym.solvers.evaluation import policy_values, returns_of
 from mdpsym.solvers.marks import FINITE, MINUS, PLUS
-from mdpsym.solvers.paths import discounted_floats, in_floats, is_exact, require_numbers, rounded
+from mdpsym.solvers.paths import discounted_floats, in_floats, is_exact, rounded
 from mdpsym.solvers.questions import exact_answer
 from mdpsym.solvers.results import Solution
 from mdpsym.solvers.structure import Moves
@@ -26,11 +26,8 @@ def solution_of(core: Core, exact: bool | None, tol: float | None = None) -> Sol
         return Solution(values, np.ones(len(core.pair_action), bool), core.first_pairs)
     exactly = _exact_total if core.gamma == 1 else exact_discounted
     if is_exact(core, exact):
-        require_numbers(core)
-        solution = exactly(core)
-    else:
-        solution = in_floats(core, partial(_floats, core, tol), lambda: _rounded(exactly(core), tol))
-    return solution
+        return exactly(core)
+    return in_floats(core, partial(_floats, core, tol), lambda: _rounded(exactly(core), tol))
 
 
 def _floats(core: Core, tol: float | None) -> Solution:

@@ -9,8 +9,7 @@ import numpy as np
 
 from mdpsym.algebra.expressions import to_float
 from mdpsym.algebra.segments import Array
-from mdpsym.algebra.symbols import name_of, names_text
-from mdpsym.errors import InvalidInput, ToleranceNotMet, TooLarge, Unsupported, quoted
+from mdpsym.errors import InvalidInput, ToleranceNotMet, TooLarge, quoted
 from mdpsym.model.core import Core
 from mdpsym.model.float_rows import UNIT_ROUNDOFF, FloatRows
 from mdpsym.solvers.float_solver import proved_values, require_tolerance
@@ -38,17 +37,6 @@ def read_tolerance(tol: Any) -> float | None:
     if tol is not None and not (isinstance(tol, Real) and 0 < float(tol) < math.inf):
         raise InvalidInput(f"tol must be a positive number such as 1e-6, not {quoted(tol)}")
     return None if tol is None else float(tol)
-
-
-def require_numbers(core: Core, discounted: bool = True) -> None:
-    """Choosing between actions needs them."""
-    symbols = core.outcome_symbols | (core.gamma.free_symbols if discounted else set())
-    if symbols and core.has_choices:
-        name = min(map(name_of, symbols))
-        raise Unsupported(
-            f"finding the optimum needs numbers, but the model has {names_text(symbols)}; give values with "
-            f"mdp.subs({name}=...) or --set {name}=..., or give a policy to get its closed forms"
-        )
 
 
 def is_quick_exactly(core: Core) -> bool:

@@ -215,13 +215,13 @@ def _with_free_discount(core: Core) -> Core:
 
 
 def _sweep(core: Core, over: Any, ends: Any = None) -> Sweep:
-    name = name_of(over) if isinstance(over, str | sp.Symbol) else over
+    name = name_of(over) if isinstance(over, str | sp.Symbol) else None
     if name == "gamma" and name not in core.symbols:
         core = _with_free_discount(core)
         name = name_of(core.gamma)
     free = core.value_symbols
-    if over is not None and (not isinstance(name, str) or name not in free):
-        raise InvalidInput(f"the model has no symbol {quoted(over)}{suggestion(name, free)} to vary")
+    if over is not None and name not in free:
+        raise InvalidInput(f"the model has no symbol {quoted(over)}{suggestion(over, free)} to vary")
     if not free:
         raise InvalidInput('the model has no symbol to vary; pass over="gamma" or --over gamma to vary the discount')
     if len(free) > 1:

@@ -14,6 +14,7 @@ from mdpsym.algebra.field import Field
 from mdpsym.algebra.rational_function import Element
 from mdpsym.algebra.signs import is_zero, sign_on
 from mdpsym.errors import InvalidInput, Undecided, quoted
+from mdpsym.model.containers import is_collection
 from mdpsym.model.validation import read_discount
 from mdpsym.size_limits import limit, require_within
 
@@ -48,7 +49,7 @@ def discounted_return(
 
 
 def _read(name: str, given: Any) -> ExactColumn:
-    if isinstance(given, str | Mapping | Set) or not isinstance(given, Iterable):
+    if isinstance(given, Mapping | Set) or not is_collection(given):
         raise InvalidInput(f"{name} must be a list of rewards, such as [0, 0, 1], not {quoted(given)}")
     given = given.to_numpy() if hasattr(given, "to_numpy") else given
     values = (

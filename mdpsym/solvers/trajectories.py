@@ -18,11 +18,12 @@ from mdpsym.algebra.field import Field, tidied
 from mdpsym.algebra.rational_function import digits_in
 from mdpsym.algebra.symbols import names_text
 from mdpsym.errors import InvalidInput, listed, located, quoted
+from mdpsym.model.containers import is_collection
 from mdpsym.model.core import Core
 from mdpsym.model.mdp import MDP, core_of
 from mdpsym.model.policies import Policy, read_policy
 from mdpsym.size_limits import require_within
-from mdpsym.solvers.given_values import read_values
+from mdpsym.solvers.given_values import read_state_values
 from mdpsym.solvers.returns import discounted_return
 from mdpsym.solvers.structure import Moves
 from mdpsym.viewable import Viewable
@@ -126,9 +127,7 @@ class Trajectory(Viewable):
         if self.truncated and t + n > length:
             raise InvalidInput(f"the trajectory has only {length} steps, and step {t + n} is needed; give a longer one")
         times = [i if loop is None or i < loop else loop + (i - loop) % (length - loop) for i in range(t, t + n + 1)]
-        given = read_values(self.core, v)
-        if given.per_pair:
-            raise InvalidInput("give one value for each state, not one for each state and action")
+        given = read_state_values(self.core, v)
         is_over = self.ended and times[-1] >= length
         bootstrap = 0 if is_over else given.column[self.core.states.position(self.states[times[-1]])]
         return discounted_return(
@@ -216,7 +215,7 @@ def _options(core: Core, policy: Policy | None, state: int) -> list[_Step]:
 
 
 def _given(core: Core, policy: Policy | None, path: Any, start: Any) -> Trajectory:
-    if isinstance(path, str) or not isinstance(path, Iterable) or not (items := list(path)):
+    if not is_collection(path) or not (items := list(path)):
         raise InvalidInput(f"path must be a list of states, not {quoted(path)}")
     wanted, first = _wanted_steps(core, items)
     if start is not None and core.states.position(start) != first:
