@@ -38,13 +38,15 @@ _raised: ContextVar[tuple[tuple[str, float], ...]] = ContextVar("limits", defaul
 def limits(**changes: float) -> Iterator[None]:
     """Change limits inside a `with` block.
 
-    `nesting` is the depth of an expression or label, `digits` the size of an input number, `terms` the
-    length of one expanded polynomial, and `answer_digits` the predicted size of all exact values together.
-    `entries` is the size to which a short description may unfold, as a map does into transitions, and `steps` the
-    number of backups or moves that must be taken one by one. `seconds` is the
-    time that one question may spend in z3 before it is undecided, `shapes` the number of
-    cells, states and arrows in a picture, and `unpacked_bytes` the size that a file's arrays or compressed parts
-    declare.
+    - `nesting`: the depth of an expression or label.
+    - `digits`: the size of an input number.
+    - `terms`: the length of one expanded polynomial.
+    - `answer_digits`: the predicted size of all exact values together.
+    - `entries`: the size to which a short description unfolds, as a map does into transitions.
+    - `steps`: the backups or moves that must be taken one by one.
+    - `seconds`: the time that one question may spend in z3 before it is undecided.
+    - `shapes`: the cells, states and arrows in a picture.
+    - `unpacked_bytes`: the size that a file's arrays or compressed parts declare.
 
     Raises InvalidInput for an unknown name, or a value that is not positive.
     """

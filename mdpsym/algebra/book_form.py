@@ -10,7 +10,7 @@ import sympy as sp
 from flint import fmpz_mpoly
 
 from mdpsym.algebra.expressions import rational
-from mdpsym.algebra.rational_function import from_univariate, irreducible_factors, is_dense, univariate
+from mdpsym.algebra.polynomials import from_univariate, irreducible_factors, is_dense, univariate
 
 FEW_TERMS = 24
 _FACTORING_DEGREE = 64  # beyond it, FLINT's complete factoring can take longer than the solve did

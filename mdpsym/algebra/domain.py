@@ -10,7 +10,8 @@ import sympy as sp
 
 from mdpsym.algebra.expressions import brief, to_expression
 from mdpsym.algebra.field import Field
-from mdpsym.algebra.rational_function import RationalFunction, univariate
+from mdpsym.algebra.polynomials import univariate
+from mdpsym.algebra.rational_function import RationalFunction
 from mdpsym.algebra.roots import roots_within
 from mdpsym.algebra.symbols import name_of
 from mdpsym.errors import InvalidInput, located, quoted

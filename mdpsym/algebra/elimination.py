@@ -9,7 +9,7 @@ import heapq
 import math
 from typing import Any
 
-from mdpsym.algebra.rational_function import divided, product
+from mdpsym.algebra.polynomials import divided, product
 from mdpsym.algebra.sparse import Row
 from mdpsym.progress import report
 

@@ -11,7 +11,8 @@ from flint import fmpq, fmpz_mpoly
 from mdpsym.algebra.book_form import BookWriter
 from mdpsym.algebra.columns import Column
 from mdpsym.algebra.expressions import brief, rational
-from mdpsym.algebra.rational_function import Element, RationalFunction, balanced, polynomial_ring
+from mdpsym.algebra.polynomials import polynomial_ring
+from mdpsym.algebra.rational_function import Element, RationalFunction, balanced
 from mdpsym.algebra.segments import Array, objects
 from mdpsym.errors import InvalidInput
 from mdpsym.size_limits import DIGITS_PER_TERM, require_within

@@ -10,7 +10,6 @@ Strongly connected blocks are solved one at a time, sinks first:
     anything else                           sparse elimination
 """
 
-import math
 from collections.abc import Callable
 from contextlib import suppress
 from itertools import chain
@@ -18,28 +17,18 @@ from typing import Any
 
 from flint import fmpq, fmpz, fmpz_mat, fmpz_mpoly
 
+from mdpsym.algebra.denominators import over_common_denominator, without_shared_factor
 from mdpsym.algebra.elimination import Plan, eliminate, minimum_degree_plan
 from mdpsym.algebra.lazy_vector import LazyVector, Link, Unreduced
 from mdpsym.algebra.lifting import IllConditioned, Lifter
-from mdpsym.algebra.rational_function import (
-    Element,
-    RationalFunction,
-    balanced,
-    coefficient_norm,
-    digits_in,
-    is_dense,
-    most_terms,
-    over_common_denominator,
-    product,
-    ring_of,
-    univariate,
-    without_shared_factor,
-)
+from mdpsym.algebra.polynomials import is_dense, product, univariate
+from mdpsym.algebra.prediction import independent_parts, require_modest_answer
+from mdpsym.algebra.rational_function import Element, RationalFunction, balanced, digits_in, ring_of
 from mdpsym.algebra.resolvent import solve_in_one_variable
 from mdpsym.algebra.segments import Array, objects
 from mdpsym.algebra.sparse import Row, SparseMatrix
 from mdpsym.progress import report
-from mdpsym.size_limits import DIGITS_PER_BIT, DIGITS_PER_TERM, PREDICTED, require_within
+from mdpsym.size_limits import DIGITS_PER_TERM, PREDICTED, require_within
 
 _THIN = 6  # entries changed for each unknown eliminated; a cycle takes 4
 _DENSE_SIZE = 40  # about where lifting overtakes FLINT's dense solver on grids
@@ -85,7 +74,7 @@ def require_modest_solution(matrix: SparseMatrix, z: Element, copies: float) -> 
     """Raises TooLarge if that many copies of the solution are predicted to be, without solving anything."""
     ring, rows = ring_of([z]) or ring_of(matrix.entries), matrix.rows()
     for block in (block for block in matrix.blocks() if len(block) > 1):
-        _require_modest_answer(_cleared(_local(rows, block), z, ring)[0], ring, copies)
+        require_modest_answer(_cleared(_local(rows, block), z, ring)[0], ring, copies)
 
 
 def approximate_fixed_point(matrix: SparseMatrix, right_side: Array, z: fmpq) -> tuple[Array, fmpz, int] | None:
@@ -93,7 +82,7 @@ def approximate_fixed_point(matrix: SparseMatrix, right_side: Array, z: fmpq) ->
     if max(map(len, matrix.blocks())) < SLOW_SIZE:
         return None
     system, scales = _cleared(matrix.rows(), z, None)
-    _require_modest_answer(system, None)
+    require_modest_answer(system, None)
     known, denominator = over_common_denominator(right_side * objects(scales), None)
     try:
         tops, bits, error_bits = Lifter(system).approximate(known, _APPROXIMATE_BITS)
@@ -148,7 +137,7 @@ def _solve_block(rows: list[Row], right_side: list[Element], z: Element) -> list
     known, denominator = over_common_denominator(right_side, ring or ring_of(right_side))
     system, scales = _cleared(rows, z, ring)
     scaled = [b * scale for b, scale in zip(known, scales, strict=True)]
-    _require_modest_answer(system, ring, _independent_parts(system, known))
+    require_modest_answer(system, ring, independent_parts(system, known))
     thin_plan = minimum_degree_plan(system, _THIN * len(system))
     solved = None if ring else _for_each_monomial(_integer_solver(system, thin_plan), scaled)
     if not solved and not thin_plan and (variable := _variable_position(z)) is not None:
@@ -173,30 +162,6 @@ def _cleared(rows: list[Row], z: Element, ring: Any) -> tuple[list[Row], list[An
         system[i][i] = system[i].get(i, 0) + scale
         scales.append(scale)
     return system, scales
-
-
-def _independent_parts(system: list[Row], right_side: list[Any]) -> int:
-    """How many monomials the right side has in symbols that the system lacks. Each has a solution of its own."""
-    if not isinstance(right_side[0], fmpz_mpoly) or right_side[0].context().nvars() == 1:
-        return 1
-    entries = (x for row in system for x in row.values() if isinstance(x, fmpz_mpoly))
-    used = set().union(*({*x.context().names()} - {*x.unused_gens()} for x in entries))
-    return max(1, len(sum(b * (i + 1) for i, b in enumerate(right_side)).subs(dict.fromkeys(used, 2))))
-
-
-def _require_modest_answer(system: list[Row], ring: Any, copies: float = 1) -> None:
-    """Each value is about as large as the determinant, which the rows' sizes bound."""
-    if not ring:
-        bits = sum(math.log2(int(row[i])) for i, row in enumerate(system))
-        require_within("answer_digits", (1 + copies) * len(system) * bits * DIGITS_PER_BIT, PREDICTED)
-    elif any(len(row) > 2 for row in system):  # a plain cycle's values can be short at any length
-        degrees = [[max(each) for each in zip(*(x.degrees() for x in row.values()), strict=True)] for row in system]
-        totals = [sum(each) for each in zip(*degrees, strict=True)]
-        if sum(total > 0 for total in totals) > 3:
-            return  # with many symbols the bound is far too high; `product` watches the real sizes
-        terms = most_terms(totals, sum(max(x.total_degree() for x in row.values()) for row in system))
-        digits = sum(math.log10(coefficient_norm(row[i])) for i, row in enumerate(system))
-        require_within("answer_digits", copies * len(system) * terms * (digits + DIGITS_PER_TERM), PREDICTED)
 
 
 def _variable_position(z: Element) -> int | None:

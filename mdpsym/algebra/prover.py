@@ -16,32 +16,24 @@ import sympy as sp
 from flint import fmpq, fmpz_mpoly
 
 from mdpsym.algebra.book_form import FEW_TERMS
+from mdpsym.algebra.coefficient_signs import Bounds, sign_by_coefficients
 from mdpsym.algebra.domain import REALS, Domain, Interval, assumed_interval
 from mdpsym.algebra.expressions import brief, substituted
 from mdpsym.algebra.field import Field
-from mdpsym.algebra.rational_function import (
-    Element,
-    RationalFunction,
-    coprime_quotient,
-    irreducible_factors,
-    most_terms,
-    over_rationals,
-    polynomial_ring,
-    univariate,
-)
+from mdpsym.algebra.polynomials import irreducible_factors, over_rationals, polynomial_ring, univariate
+from mdpsym.algebra.rational_function import Element, RationalFunction, coprime_quotient
 from mdpsym.algebra.roots import Root, enclosure, has_root_within, minimal_polynomial, point_between
 from mdpsym.algebra.signs import is_zero, sign_of_element, sign_of_number
 from mdpsym.algebra.symbols import name_of
 from mdpsym.errors import Undecided
 
 if TYPE_CHECKING:
-    from mdpsym.algebra.smt import Bounds, Reals
+    from mdpsym.algebra.smt import Reals
 
 Place = dict[sp.Symbol, sp.Expr]
 
 _SPREAD = [sp.Rational(x) for x in ("1", "9", "1/9", "3", "1/3", "99", "1/99", "2", "1/2", "999", "1/999")]
 _SAMPLES = 40
-_MOST_DENSE_TERMS = 200_000
 
 
 class Reduced(NamedTuple):
@@ -204,7 +196,7 @@ class Prover:
 
     def _known_sign(self, factor: fmpz_mpoly) -> int | None:
         if (key := str(factor)) not in self._signs:
-            self._signs[key] = self._sign_by_roots(factor) or self._sign_by_coefficients(factor)
+            self._signs[key] = self._sign_by_roots(factor) or sign_by_coefficients(factor, self._bounds)
         if self._signs[key] is None:
             for element in self._positive:
                 if element.denominator.is_constant() and (element.numerator % factor).is_zero():
@@ -225,30 +217,6 @@ class Prover:
         if has_root_within(polynomial, ends[0], ends[1]):
             return None
         return sign_of_element(polynomial(point_between(ends[0], ends[1])), self.field)
-
-    def _sign_by_coefficients(self, factor: fmpz_mpoly) -> int | None:
-        """Map each variable's interval onto (0, oo). Then coefficients of one sign prove that sign."""
-        if most_terms(factor.degrees(), sum(factor.degrees())) > _MOST_DENSE_TERMS:
-            return None
-        moved = over_rationals(factor)
-        ring = moved.context()
-        for i, ((low, high), degree) in enumerate(zip(self._bounds, factor.degrees(), strict=True)):
-
-            def with_variable(replacement: Any, polynomial: Any, i: int = i) -> Any:
-                return polynomial.compose(*(replacement if j == i else x for j, x in enumerate(ring.gens())))
-
-            x = ring.gen(i)
-            if not degree:
-                continue
-            if low is None and high is None:
-                return None
-            if low is None or high is None:
-                moved = with_variable(high - x if low is None else low + x, moved)
-                continue
-            terms = with_variable(low + (high - low) * x, moved).terms()
-            moved = with_variable(x + 1, ring.from_dict({(*m[:i], degree - m[i], *m[i + 1 :]): c for m, c in terms}))
-        signs = {c > 0 for c in moved.coeffs()}
-        return (1 if signs.pop() else -1) if len(signs) == 1 else None
 
 
 def _range_of(symbol: sp.Symbol, domain: Domain) -> Interval:

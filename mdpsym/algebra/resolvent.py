@@ -20,14 +20,9 @@ import numpy as np
 from flint import fmpq, fmpq_poly, fmpz, fmpz_mat, fmpz_mpoly, fmpz_poly
 
 from mdpsym.algebra.annihilators import likely_annihilator, likely_characteristic
-from mdpsym.algebra.rational_function import (
-    coefficient_norm,
-    from_univariate,
-    over_common_denominator,
-    ring_of,
-    univariate,
-    without_shared_factor,
-)
+from mdpsym.algebra.denominators import over_common_denominator, without_shared_factor
+from mdpsym.algebra.polynomials import coefficient_norm, from_univariate, univariate
+from mdpsym.algebra.rational_function import ring_of
 from mdpsym.algebra.segments import Array, objects, reduce_rows
 from mdpsym.algebra.sparse import Row, SparseMatrix
 from mdpsym.progress import report

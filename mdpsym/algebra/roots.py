@@ -4,18 +4,25 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from functools import cached_property, cmp_to_key
-from itertools import pairwise
 
 import sympy as sp
 from flint import fmpq, fmpq_poly, fmpz_poly
 
+from mdpsym.algebra.descartes import (
+    is_far_from_zero,
+    mirrored,
+    require_modest_degrees,
+    root_bound,
+    sign_changes,
+    simple_middle,
+    simplest_between,
+    square_free,
+)
 from mdpsym.algebra.expressions import brief, rational
 from mdpsym.errors import Unsupported
-from mdpsym.size_limits import require_within
 
 _X = sp.Symbol("x")
 _PLAIN_HALVINGS = 12
-_PLUS_ONE = fmpz_poly([1, 1])
 
 
 class Root:
@@ -36,7 +43,7 @@ class Root:
         if number.is_Rational:
             return Root.at(fmpq(number.p, number.q))
         polynomial, digits = minimal_polynomial(number), 20
-        while _sign_changes(polynomial, *(ends := enclosure(number, digits))) != 1:
+        while sign_changes(polynomial, *(ends := enclosure(number, digits))) != 1:
             digits *= 2
         return Root(polynomial, *ends)
 
@@ -75,7 +82,7 @@ class Root:
         if self.low == self.high:
             return bool(polynomial(self.low) == 0)
         shared = self.polynomial.gcd(polynomial)
-        return bool(shared.degree() > 0 and _sign_changes(shared, self.low, self.high) % 2)
+        return bool(shared.degree() > 0 and sign_changes(shared, self.low, self.high) % 2)
 
     def compare(self, other: Root) -> int:
         shared = None
@@ -89,7 +96,7 @@ class Root:
             else:
                 # A common root in the overlap is each one's only root.
                 shared = self.polynomial.gcd(other.polynomial) if shared is None else shared
-                if _sign_changes(shared, max(self.low, other.low), min(self.high, other.high)) % 2:
+                if sign_changes(shared, max(self.low, other.low), min(self.high, other.high)) % 2:
                     return 0
             (self if self.high - self.low > other.high - other.low else other).narrow()
         return -1 if self.high <= other.low else 1
@@ -99,11 +106,11 @@ class Root:
         """A rational, a square root or a `CRootOf`."""
         if self.low == self.high:
             return as_sympy(self.low)
-        factor = next(f for f, _ in self.polynomial.factor()[1] if _sign_changes(f, self.low, self.high) % 2)
+        factor = next(f for f, _ in self.polynomial.factor()[1] if sign_changes(f, self.low, self.high) % 2)
         coefficients = list(map(int, (factor if factor.leading_coefficient() > 0 else -factor).coeffs()))
         if factor.degree() == 1:
             return sp.Rational(-coefficients[0], coefficients[1])
-        index = len(list(_isolated(factor, min(-_bound(factor), self.low - 1), self.low)))
+        index = len(list(_isolated(factor, min(-root_bound(factor), self.low - 1), self.low)))
         if factor.degree() == 2 and max(map(abs, coefficients)) < 10**60:
             c, b, a = coefficients
             return sp.Rational(-b, 2 * a) + (2 * index - 1) * sp.sqrt(b * b - 4 * a * c) / (2 * a)
@@ -122,8 +129,8 @@ def nearest_roots(
     polynomials: list[fmpz_poly], point: fmpq, lower: Root | None, upper: Root | None
 ) -> tuple[Root | None, Root | None] | None:
     """The nearest root of any of them on each side, or that side's limit if it is nearer. None if the point is one."""
-    _require_modest(polynomials)
-    far = max([abs(point) + 1, *map(_bound, polynomials)]) if not (lower and upper) else fmpq(0)
+    require_modest_degrees(polynomials)
+    far = max([abs(point) + 1, *map(root_bound, polynomials)]) if not (lower and upper) else fmpq(0)
     low, high = lower.low if lower else -far, upper.high if upper else far
     # A change of sign is cheap to find, and on the short interval that it leaves, most polynomials clear at once.
     for polynomial in polynomials:
@@ -131,8 +138,8 @@ def nearest_roots(
             return None
         low, high = (_past_change(polynomial, sign, point, end) for end in (low, high))
     centring = fmpq_poly([(low + high) / 2, high - low])
-    unclear = (p for p in polynomials if not _is_far_from_zero(fmpq_poly(p)(centring).numer()))
-    doubtful = [square_free(polynomial) for polynomial in unclear if _sign_changes(polynomial, low, high)]
+    unclear = (p for p in polynomials if not is_far_from_zero(fmpq_poly(p)(centring).numer()))
+    doubtful = [square_free(polynomial) for polynomial in unclear if sign_changes(polynomial, low, high)]
     opposite = lower and -lower
     below = _first_root(map(mirrored, doubtful), -point, -low, opposite)
     return lower if below is opposite else below and -below, _first_root(doubtful, point, high, upper)
@@ -146,7 +153,7 @@ def _past_change(polynomial: fmpz_poly, sign: int, start: fmpq, end: fmpq) -> fm
     """`end`, or if the sign there is the opposite one, a point just past a change of sign."""
     near, changes = start, _sign(polynomial(end)) == -sign
     while changes and 32 * abs(end - near) > abs(end - start):
-        middle = _middle(min(near, end), max(near, end))
+        middle = simple_middle(min(near, end), max(near, end))
         if not (found := _sign(polynomial(middle))):
             break
         near, end = (middle, end) if found == sign else (near, middle)
@@ -161,13 +168,9 @@ def _first_root(polynomials: Iterable[fmpz_poly], start: fmpq, end: fmpq, limit:
     return limit
 
 
-def _middle(low: fmpq, high: fmpq) -> fmpq:
-    return simplest_between(low + (high - low) * 3 / 8, low + (high - low) * 5 / 8)
-
-
 def roots_within(polynomials: Iterable[fmpz_poly], lower: Root | None, upper: Root | None) -> list[Root]:
-    _require_modest(polynomials := list(polynomials))
-    ranges = ((p, lower.low if lower else -_bound(p), upper.high if upper else _bound(p)) for p in polynomials)
+    require_modest_degrees(polynomials := list(polynomials))
+    ranges = ((p, lower.low if lower else -root_bound(p), upper.high if upper else root_bound(p)) for p in polynomials)
     roots = [root for p, low, high in ranges if low < high for root in _isolated(square_free(p), low, high)]
     return [x for x in roots if (not lower or x.compare(lower) > 0) and (not upper or x.compare(upper) < 0)]
 
@@ -190,18 +193,6 @@ def point_between(lower: Root | None, upper: Root | None, attempt: int = 0) -> f
     return simplest_between(centre - width, centre + width)
 
 
-def simplest_between(low: fmpq, high: fmpq) -> fmpq:
-    """The rational with the least denominator in the closed interval."""
-    wholes = []
-    while (whole := low.ceil()) > high:
-        wholes.append(whole - 1)
-        low, high = 1 / (high - wholes[-1]), 1 / (low - wholes[-1])
-    point = fmpq(0 if low <= 0 <= high else whole if low > 0 else high.floor())
-    for whole in reversed(wholes):
-        point = whole + 1 / point
-    return point
-
-
 def minimal_polynomial(number: sp.Expr) -> fmpz_poly:
     if not number.is_algebraic:
         raise Unsupported(f"exact breakpoints need algebraic numbers, and {brief(number)} may not be; use a fraction")
@@ -222,49 +213,17 @@ def as_sympy(point: fmpq) -> sp.Rational:
     return rational(int(point.numerator), int(point.denominator))
 
 
-def mirrored(polynomial: fmpz_poly) -> fmpz_poly:
-    return polynomial(fmpz_poly([0, -1]))
-
-
-def square_free(polynomial: fmpz_poly) -> fmpz_poly:
-    return polynomial // polynomial.gcd(polynomial.derivative())
-
-
 def _isolated(polynomial: fmpz_poly, low: fmpq, high: fmpq) -> Iterable[Root]:
     """A square-free polynomial's roots in the open interval, ascending."""
     pending = [(low, high)]
     while pending:
         low, high = pending.pop()
-        changes = 1 if low == high else _sign_changes(polynomial, low, high)
+        changes = 1 if low == high else sign_changes(polynomial, low, high)
         if changes == 1:
             yield Root(polynomial, low, high)
         elif changes:
-            middle = _middle(low, high)
+            middle = simple_middle(low, high)
             pending += [(middle, high), *[(middle, middle)] * (polynomial(middle) == 0), (low, middle)]
-
-
-def _require_modest(polynomials: list[fmpz_poly]) -> None:
-    """Moved onto an interval, each coefficient gains some bits for every degree."""
-    degree = max(map(len, polynomials), default=0)
-    require_within("answer_digits", 4 * degree**2, f"finding the roots of a polynomial of degree {degree - 1:,}")
-
-
-def _is_far_from_zero(polynomial: fmpz_poly) -> bool:
-    """Within 1/2 of 0, a constant term larger than every other coefficient outweighs all of them together."""
-    return bool(polynomial[0].bit_length() > polynomial.right_shift(1).height_bits())
-
-
-def _sign_changes(polynomial: fmpz_poly, low: fmpq, high: fmpq) -> int:
-    """At least the number of roots in the open interval, and more only by an even number."""
-    on_unit = fmpq_poly(polynomial)(fmpq_poly([low, high - low])).numer()
-    signs = [c > 0 for c in fmpz_poly(on_unit.coeffs()[::-1])(_PLUS_ONE).coeffs() if c]
-    return sum(a != b for a, b in pairwise(signs)) if any(signs) and not all(signs) else 0
-
-
-def _bound(polynomial: fmpz_poly) -> fmpq:
-    """Above the size of every root (Fujiwara)."""
-    *lower, lead = (c.bit_length() for c in polynomial.coeffs())
-    return fmpq(2) ** (2 + max([0, *((bits - lead + 1) // (len(lower) - k) for k, bits in enumerate(lower))]))
 
 
 def _sign(value: fmpq) -> int:

@@ -6,13 +6,12 @@ from typing import Any
 
 import sympy as sp
 import z3
-from flint import fmpq, fmpz_mpoly
+from flint import fmpz_mpoly
 
+from mdpsym.algebra.coefficient_signs import Bounds
 from mdpsym.errors import Undecided
 from mdpsym.progress import interruptibly
 from mdpsym.size_limits import limit
-
-Bounds = tuple[fmpq | None, fmpq | None]
 
 
 class Reals:

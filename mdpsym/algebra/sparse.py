@@ -12,7 +12,8 @@ import numpy as np
 import scipy.sparse
 from flint import fmpq, fmpz
 
-from mdpsym.algebra.rational_function import Element, over_modest_denominator, quotient
+from mdpsym.algebra.denominators import over_modest_denominator
+from mdpsym.algebra.rational_function import Element, quotient
 from mdpsym.algebra.segments import Array, objects, reduce_rows, row_of_each, starts_after_keeping, starts_from
 
 Row = dict[int, Element]

@@ -61,7 +61,9 @@ def compare_rewards(mdp_a: MDP, mdp_b: MDP) -> Verdict:
 def compare_policies(mdp: MDP, a: Any, b: Any, *, state: Any = None) -> Verdict:
     """Is policy `a` at least as good as `b`, in every state or just in `state`, everywhere in the domain?
 
-    `differences[s]` is a's value less b's. A counterexample's `before` and `after` are those two values.
+    `differences[s]` is a's value less b's. A counterexample's `before` and `after` are those two values. Raises
+    InvalidInput for a bad policy, NoSuchEntry for a state that is unknown or that a policy gives no value, or
+    TooLarge.
     """
     core = core_of(mdp)
     with located("a"):

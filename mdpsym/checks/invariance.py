@@ -58,8 +58,11 @@ def check_invariance(
 ) -> Verdict:
     """Do the optimal actions stay the same under `transform_rewards`, for every value of every symbol?
 
-    A new symbol ranges over (0, oo) in `scale` and over the reals elsewhere, unless `domain` says otherwise.
-    With none of the three given, scale and shift are fresh symbols.
+    A new symbol ranges over (0, oo) in `scale` and over the reals elsewhere, unless `domain` says otherwise. With
+    none of the three given, scale and shift are fresh symbols.
+
+    The verdict holds a proof, or a counterexample with exact values for the symbols, or the reason why it is
+    undecided. Raises InvalidInput as `transform_rewards` does, or for a domain of an unknown symbol.
     """
     core = core_of(mdp)
     if scale is None and shift is None and potential is None:

@@ -37,7 +37,8 @@ _TRANSPARENT = {
 def from_gymnasium(env_or_id: Any, gamma: Any = symbols.gamma, **make_kwargs: Any) -> MDP:
     """The model in an environment's table `P`, with its own integers as states and actions.
 
-    Raises Unsupported if the table is missing or is not the whole truth about the environment.
+    Raises Unsupported if the table is missing or is not the whole truth about the environment. `make_kwargs` go to
+    `gymnasium.make` with an id; InvalidInput is raised if that fails.
     """
     gymnasium = optional("gymnasium", "gym")
     if isinstance(env_or_id, gymnasium.Env):
@@ -57,8 +58,9 @@ def from_gymnasium(env_or_id: Any, gamma: Any = symbols.gamma, **make_kwargs: An
 def to_gymnasium(mdp: MDP) -> Any:
     """An environment that samples the model, with positions as states and actions, and a table `P`.
 
-    Costs become negative rewards. `info["action_mask"]` marks the available actions; taking another raises.
-    Without a `start`, episodes begin in any non-terminal state.
+    Costs become negative rewards. `info["action_mask"]` marks the available actions; taking another raises. Without
+    a `start`, episodes begin in any non-terminal state. Raises InvalidInput if the model has symbols other than the
+    discount.
     """
     gymnasium, core = optional("gymnasium", "gym"), core_of(mdp)
     from mdpsym.io.gym_environment import ModelEnv

@@ -32,11 +32,14 @@ _SHAPES = "(A, S, S), a list of A matrices (S, S), (S, A, S), or (S*A, S)"
 
 
 def from_arrays(P: Any, R: Any, gamma: Any = symbols.gamma, *, layout: str | None = None, **options: Any) -> MDP:
-    """P is (A, S, S), a list of A matrices, (S, A, S), or (S*A, S) with row s*A + a.
+    """The model of the arrays that other solvers take. Sparse ones stay sparse.
 
-    R is (S,), (S, A) or shaped like P. Where the shapes leave it open, `layout` must be "action-first" or
-    "state-first". R = -inf (+inf for costs) or an all-zero row of P marks an action as unavailable. The
-    options `states` and `actions` label the positions.
+    P is (A, S, S), a list of A matrices, (S, A, S), or (S*A, S) with row s*A + a. R is (S,), (S, A) or shaped like
+    P. Where the shapes leave it open, `layout` must be "action-first" or "state-first". R = -inf (+inf for costs)
+    or an all-zero row of P marks an action as unavailable. The options are those of `MDP`; `states` and `actions`
+    label the positions.
+
+    Raises InvalidInput, naming the shape or entry at fault, or TooLarge for a shape far beyond what is stored.
     """
     settings = Options.read(options)
     if layout is not None:
@@ -118,7 +121,7 @@ def _stack(given: Any, name: str) -> _Stack:
 def _require_modest_shape(given: Any, name: str, copies: int = 1) -> None:
     """A sparse or broadcast array may declare far more than it stores."""
     unstored = 0
-    if scipy.sparse.issparse(given):
+    if hasattr(given, "nnz"):
         unstored = max(math.prod(given.shape[:-1]), given.shape[-1]) - given.nnz
     elif isinstance(given, np.ndarray) and 0 in given.strides:
         unstored = given.size

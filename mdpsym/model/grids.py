@@ -47,13 +47,16 @@ def gridworld(
 ) -> MDP:
     """A map of `.` open, `#` wall, `X` forbidden, `S` start, and `T` or `G` target cells.
 
-    States are `(row, column)` from the top left, unless `states` names them row by row. A move pays one
-    reward: `boundary` if an edge or wall stops it, else that of the cell where it ends. With probability
-    `slip` it goes to either side instead. `episodic` makes targets terminal, and `bounce` keeps the agent
-    out of forbidden cells. `wind` gives each column's push upwards. `jumps={cell: (cell, reward)}` replaces
-    every action in a cell, `traps` of the same form redirects a move that ends there, and
-    `rewards={cell: reward}` sets what ending a move there pays. A cell is a state,
-    or a character that stands for all cells marked with it.
+    States are `(row, column)` from the top left, unless `states` names them row by row. A move pays one reward:
+    `boundary` if an edge or wall stops it, else that of the cell where it ends. With probability `slip` it goes to
+    either side instead. `episodic` makes targets terminal, and `bounce` keeps the agent out of forbidden cells.
+    `wind` gives each column's push upwards. `jumps={cell: (cell, reward)}` replaces every action in a cell, `traps`
+    of the same form redirects a move that ends there, and `rewards={cell: reward}` sets what ending a move there
+    pays. A cell is a state, or a character that stands for all cells marked with it.
+
+    The actions are up, right, down and left, and with `stay` one more. Any reward and the slip may be a symbol, and
+    the options are those of `MDP`. Raises InvalidInput, naming the row and column or the argument at fault, or
+    TooLarge.
     """
     settings, rewards = Options.read(options), _mapping("rewards", rewards)
     stay, episodic, bounce = map(read_flag, ("stay", "episodic", "bounce"), (stay, episodic, bounce))
@@ -127,7 +130,7 @@ class _Grid:
         if not "".join(self.rows).strip(WALL):
             raise InvalidInput("the map has no open cell; write rows such as 'S.T'")
         letters = np.array(self.rows).view("U1").reshape(len(self.rows), -1)
-        require_within("entries", np.count_nonzero(letters != WALL) * outcomes, "the number of transitions")
+        require_within("entries", int(np.count_nonzero(letters != WALL)) * outcomes, "the number of transitions")
         self.row, self.column = np.nonzero(letters != WALL)
         self.letter = letters[self.row, self.column]
         # With a border of walls, the edge of the map needs no case of its own.

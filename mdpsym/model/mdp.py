@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 
 
 class Outcome(NamedTuple):
+    """One edge of an action: where it leads, how likely it is, what it pays, and whether the episode ends with it."""
+
     next_state: Hashable
     prob: sp.Expr
     reward: sp.Expr
@@ -66,10 +68,12 @@ class MDP(Viewable):
 
     @property
     def states(self) -> tuple[Hashable, ...]:
+        """The states, in the order of array axes."""
         return self._core.states.as_tuple
 
     @property
     def all_actions(self) -> tuple[Hashable, ...]:
+        """The actions that any state has, in the order of array axes."""
         return self._core.actions.as_tuple
 
     @property
@@ -79,6 +83,7 @@ class MDP(Viewable):
 
     @property
     def terminal(self) -> frozenset[Hashable]:
+        """The states that have value 0 and no actions."""
         return self._core.terminal
 
     @property
@@ -88,14 +93,17 @@ class MDP(Viewable):
 
     @property
     def gamma(self) -> sp.Expr:
+        """The discount: an exact number, or an expression in symbols."""
         return self._core.gamma
 
     @property
     def minimize(self) -> bool:
+        """Whether the rewards are costs."""
         return self._core.minimize
 
     @property
     def symbols(self) -> frozenset[sp.Symbol]:
+        """Every symbol in the discount, the probabilities, the rewards and the start."""
         return frozenset(self._core.symbols.values())
 
     @property
@@ -119,10 +127,12 @@ class MDP(Viewable):
         return self._core.notes.grid
 
     def actions(self, state: Hashable) -> tuple[Hashable, ...]:
+        """The state's own actions; none if it is terminal. Raises NoSuchEntry."""
         core = self._core
         return tuple(core.actions[core.pair_action[pair]] for pair in core.pairs_of(core.states.position(state)))
 
     def outcomes(self, state: Hashable, action: Hashable) -> tuple[Outcome, ...]:
+        """What may follow the action in the state, with exact numbers. Raises NoSuchEntry."""
         core = self._core
         pair = core.pair(state, action)
         at = np.array(core.outcomes_of(pair))
@@ -144,14 +154,19 @@ class MDP(Viewable):
     def to_arrays(self, *, layout: str = "action-first", sparse: bool | None = None) -> tuple[Any, Array]:
         """Float arrays `(P, R)`, with one more state, a sink, if terminated outcomes need it.
 
-        R is (S, A). P is (A, S, S), or (S, A, S) if "state-first"; when sparse, which by default it is only
-        if large, it is a list of A matrices or one (S*A, S) matrix.
+        R is (S, A). P is (A, S, S), or (S, A, S) if "state-first"; when sparse, which by default it is only if
+        large, it is a list of A matrices or one (S*A, S) matrix. Raises InvalidInput if a probability or reward has
+        symbols, or TooLarge.
         """
         return arrays_of(self._core, layout, sparse)
 
 
 def from_transitions(rows: Iterable[Any], gamma: Any = symbols.gamma, **options: Any) -> MDP:
-    """From rows `(state, action, next_state, prob, reward)`, with `terminated` as an optional sixth."""
+    """The model of the rows `(state, action, next_state, prob, reward)`, with `terminated` as an optional sixth.
+
+    Each row is one outcome, in any order. The options are those of `MDP`. Raises InvalidInput, naming the row or
+    the state and action at fault.
+    """
     return wrap(core_from_rows(Rows.of(rows), gamma, Options.read(options)))
 
 

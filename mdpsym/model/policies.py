@@ -91,7 +91,11 @@ def read_policy(core: Core, policy: Any) -> Policy:
 
 
 def epsilon_greedy(mdp: MDP, policy: Any, epsilon: Any) -> dict[Hashable, dict[Hashable, Any]]:
-    """The policy that acts uniformly at random with probability `epsilon`, and otherwise follows `policy`."""
+    """The policy that acts uniformly at random with probability `epsilon`, and otherwise follows `policy`.
+
+    It is returned as `{state: {action: prob}}`, and `epsilon` may be a symbol. Raises InvalidInput for a bad
+    policy, or a number outside [0, 1].
+    """
     core = core_of(mdp)
     base = read_policy(core, policy)
     with located("epsilon"):

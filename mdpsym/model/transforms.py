@@ -88,8 +88,9 @@ def transform_rewards(
 ) -> MDP:
     """The model with the rewards scale*r + shift + γΦ(s') - Φ(s). Nothing is paid after termination.
 
-    The `potential` Φ is a mapping, an array or a function of the state. It is 0 for states left out and
-    after termination; a non-zero Φ on a terminal state raises InvalidInput unless it is to be kept.
+    The `potential` Φ is a mapping, an array or a function of the state. It is 0 for states left out and after
+    termination; a non-zero Φ on a terminal state raises InvalidInput unless it is to be kept. Each of the three may
+    hold new symbols.
     """
     core = core_of(mdp)
     return wrap(RewardChange.read(core, scale, shift, potential, keep_terminal_potential).applied(core))
@@ -98,8 +99,9 @@ def transform_rewards(
 def to_continuing(mdp: MDP, how: str) -> MDP:
     """The model without an end. Each terminal state gets every action, at reward 0.
 
-    "absorbing": the actions stay put, so no value changes. "restart": they lead to `start`. Terminated
-    outcomes that do not enter a terminal state are sent to a new one, named "end" or with the next integer.
+    "absorbing": the actions stay put, so no value changes. "restart": they lead to `start`. Terminated outcomes
+    that do not enter a terminal state are sent to a new one, named "end" or with the next integer. Raises
+    InvalidInput for "restart" in a model with no start.
     """
     core = core_of(mdp)
     read_choice("how", how, ("absorbing", "restart"))

@@ -49,26 +49,31 @@ class AverageReward(Viewable):
 
     @property
     def gain(self) -> StateValues:
+        """Each state's long-run reward for each step."""
         return StateValues(self.gains, "Gain")
 
     @property
     def bias(self) -> StateValues:
+        """What each state earns in all beyond its gain. Raises ToleranceNotMet if floats proved only the gain."""
         if isinstance(self.biases, ToleranceNotMet):
             raise self.biases
         return StateValues(self.biases, "Bias")
 
     @property
     def policy(self) -> Choices:
+        """The actions with the best gain and then the best bias. Raises InvalidInput for a given policy."""
         if self.optimal is None:
             raise InvalidInput("these are the values of a given policy; call average_reward(mdp) for the best one")
         return Choices(self.gains.core, self.optimal)
 
     @property
     def exact(self) -> bool:
+        """Whether the entries are exact, and not floats."""
         return isinstance(self.gains, ExactValues)
 
     @property
     def error_bound(self) -> float:
+        """No gain or bias is further than this from the true one."""
         return max(self.gains.error_bound, getattr(self.biases, "error_bound", 0))
 
 
@@ -77,7 +82,9 @@ def average_reward(
 ) -> AverageReward:
     """The gain and bias of a policy, or without one the best gain and then the best bias.
 
-    The chain may be periodic and have several classes. After the end, every step pays 0.
+    The chain may be periodic and have several classes. After the end, every step pays 0. `exact` and `tol` are as
+    in `evaluate`. Raises Unsupported for the optimum of a model with symbols other than the discount, InvalidInput
+    for a bad policy, TooLarge, or ToleranceNotMet.
     """
     core, tol = core_of(mdp), read_tolerance(tol)
     if policy is None and core.has_choices:

@@ -27,8 +27,9 @@ from mdpsym.solvers.values import ExactValues, FloatValues, Values
 def backup(mdp: MDP, v: Any, policy: Any = None, *, exact: bool | None = None) -> StateValues:
     """One backup of the state values `v`: under the policy, or without one by the best action.
 
-    `v` is a mapping, an array, a function of the state or one number. Where symbols leave the best
-    action open, the entry is a `Max`.
+    `v` is a mapping, an array, a function of the state or one number. Where symbols leave the best action open, the
+    entry is a `Max`. It returns a table like `evaluate(...).v`. Raises InvalidInput for values or a policy that do
+    not fit the model.
     """
     core = core_of(mdp)
     return StateValues(

@@ -6,8 +6,9 @@ import numpy as np
 import sympy as sp
 from flint import fmpz_mpoly
 
+from mdpsym.algebra.polynomials import univariate
 from mdpsym.algebra.prover import Prover, Reduced
-from mdpsym.algebra.rational_function import Element, RationalFunction, univariate
+from mdpsym.algebra.rational_function import Element, RationalFunction
 from mdpsym.algebra.roots import roots_within
 from mdpsym.algebra.spans import condition_of, spans_not_above_zero, spans_where
 from mdpsym.errors import Undecided, Unsupported
@@ -31,7 +32,11 @@ _SECONDS_TO_SIMPLIFY = 1.0
 def optimality_conditions(mdp: MDP, policy: Any) -> sp.Basic:
     """A sympy Boolean that, inside the domain, is true exactly where the policy is optimal in every state.
 
-    Factors of known sign are gone, and so are conditions that always hold or that others imply.
+    Factors of known sign are gone, and so are conditions that always hold or that others imply. Long conditions in
+    one symbol are solved for it, as intervals.
+
+    Raises InvalidInput for a policy that is bad or leaves a state out; at γ = 1 with several symbols, Unsupported
+    or Undecided; or TooLarge.
     """
     core = core_of(mdp)
     followed = read_policy(core, policy).require_complete(core)

@@ -21,8 +21,8 @@ class Equations(Viewable, list[sp.Eq]):
 def bellman_equations(mdp: MDP, policy: Any = None) -> Equations:
     """One equation for each state, in order: the policy's, or without one the optimality equations.
 
-    The unknowns are symbols named `v_pi(state)` or `v_*(state)`. States that the policy leaves out have
-    no equation.
+    The unknowns are symbols named `v_pi(state)` or `v_*(state)`. States that the policy leaves out have no
+    equation. Raises InvalidInput for a bad policy.
     """
     core = core_of(mdp)
     followed = None if policy is None else read_policy(core, policy)

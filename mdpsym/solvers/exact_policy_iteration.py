@@ -11,9 +11,10 @@ from typing import NamedTuple
 import numpy as np
 from flint import fmpq
 
+from mdpsym.algebra.denominators import over_common_denominator
 from mdpsym.algebra.field import Field
 from mdpsym.algebra.lazy_vector import LazyVector
-from mdpsym.algebra.rational_function import Element, over_common_denominator
+from mdpsym.algebra.rational_function import Element
 from mdpsym.algebra.segments import Array, objects, row_of_each
 from mdpsym.algebra.signs import sign_of_element
 from mdpsym.model.policies import Policy

@@ -10,9 +10,10 @@ import numpy as np
 import sympy as sp
 from flint import fmpq
 
+from mdpsym.algebra.denominators import dot
 from mdpsym.algebra.field import Field
 from mdpsym.algebra.lazy_vector import LazyVector
-from mdpsym.algebra.rational_function import Element, dot
+from mdpsym.algebra.rational_function import Element
 from mdpsym.algebra.segments import Array, objects, reduce_rows, row_of_each, select_rows, starts_after_keeping
 from mdpsym.algebra.sparse import SparseMatrix
 from mdpsym.model.core import Core

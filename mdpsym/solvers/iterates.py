@@ -49,6 +49,7 @@ class Iterate(Evaluation):
 
     @cached_property
     def greedy_actions(self) -> ActionSets:
+        """Each state's set of best actions by `q`."""
         return ActionSets(self.solved.core, _greedy_pairs(self.solved))
 
     @cached_property
@@ -71,6 +72,10 @@ def value_iteration(
     """v_0 = `initial` (or 0), v_1, v_2, ..., ending only at a fixed point.
 
     `in_place` updates the states one by one, in order. With a `policy`, this is iterative policy evaluation.
+    `initial` is a mapping, an array, a function of the state or one number, and `exact` is as in `evaluate`.
+
+    Raises InvalidInput at once; and on the way, PolicyDependsOnSymbols if symbols leave a maximum open, or
+    TooLarge.
     """
     core = core_of(mdp)
     followed = None if policy is None else read_policy(core, policy).require_complete(core)
@@ -84,8 +89,11 @@ def policy_iteration(
 ) -> Iterator[Iterate]:
     """Each policy with its values, until the policy is optimal. An action changes only for a strict gain.
 
-    With `sweeps`, each policy is evaluated by only that many backups of the values before, starting from
-    `initial` (or 0), and the iterates end only at a fixed point.
+    With `sweeps`, each policy is evaluated by only that many backups of the values before, starting from `initial`
+    (or 0), and the iterates end only at a fixed point. The first `policy` is by default each state's first action,
+    or at γ = 1 one that heads for the end.
+
+    Raises as `value_iteration` does.
     """
     core = core_of(mdp)
     if sweeps is not None and not (isinstance(sweeps, Integral) and sweeps > 0):

@@ -34,7 +34,10 @@ _LARGEST_DENSE = 200
 
 
 class MarkovChain(Viewable):
-    """Terminal states absorb. If terminated outcomes need it, `states` ends with one more, a sink."""
+    """The chain that a policy induces, as `markov_chain` returns it. Each quantity is worked out when it is read.
+
+    Terminal states absorb. If terminated outcomes need it, `states` ends with one more, a sink.
+    """
 
     def __init__(self, core: Core, policy: Policy, exact: bool | None, tol: float | None) -> None:
         self._given = Asker(core, policy, exact, tol, least_scale=1)
@@ -45,6 +48,7 @@ class MarkovChain(Viewable):
 
     @property
     def states(self) -> tuple[Hashable, ...]:
+        """In the order of the rows of `matrix`."""
         return self.core.states.as_tuple
 
     @cached_property
@@ -75,6 +79,7 @@ class MarkovChain(Viewable):
 
     @cached_property
     def recurrent_classes(self) -> tuple[frozenset[Hashable], ...]:
+        """The closed sets of states that all reach each other, in the order of their first states."""
         classes = self.chain.classes
         return tuple(
             frozenset(self.states[s] for s in classes.states(number).tolist()) for number in range(len(classes))
@@ -82,6 +87,7 @@ class MarkovChain(Viewable):
 
     @property
     def transient(self) -> frozenset[Hashable]:
+        """The states in no recurrent class."""
         return frozenset(self.states[s] for s in np.flatnonzero(~self.chain.classes.recurrent).tolist())
 
     @property
@@ -142,7 +148,10 @@ class MarkovChain(Viewable):
 
 
 def markov_chain(mdp: MDP, policy: Any = None, *, exact: bool | None = None, tol: float | None = None) -> MarkovChain:
-    """The chain under a policy, which may be left out if no state has a choice."""
+    """The chain under a policy, which may be left out if no state has a choice.
+
+    `exact` and `tol` are as in `evaluate`. Raises InvalidInput for a policy that is bad or leaves a state out.
+    """
     core = core_of(mdp)
     return MarkovChain(core, read_policy(core, policy), exact, read_tolerance(tol))
 

@@ -38,10 +38,12 @@ class Region(Solution):
 
     @property
     def lower(self) -> sp.Expr:
+        """An exact number, or -oo."""
         return self.ends[0].number if self.ends[0] else -sp.oo
 
     @property
     def upper(self) -> sp.Expr:
+        """An exact number, or oo."""
         return self.ends[1].number if self.ends[1] else sp.oo
 
 
@@ -51,11 +53,12 @@ class BlackwellSolution(Region):
 
     @property
     def threshold(self) -> sp.Expr:
+        """The least discount above which these optimal actions hold."""
         return self.lower
 
 
 class Regions(Viewable, Sequence[Region]):
-    """The regions in ascending order."""
+    """A sequence of `Region`s in ascending order, which cover the domain of one `symbol`."""
 
     def __init__(self, sweep: Sweep) -> None:
         self.sweep, self.symbol, runs = sweep, sweep.symbol, list(joined(sweep.pieces()))
@@ -82,6 +85,7 @@ class Regions(Viewable, Sequence[Region]):
 
     @cached_property
     def tie_points(self) -> list[Root]:
+        """`ties`, as isolated roots."""
         between = [(b.lower, b.cell) for a, b in pairwise(self.runs) if b.lower and (a.cell.ties == b.cell.ties).all()]
         found = [root for root, cell in self._seams + between if (self.sweep.ties_at(root, cell) & ~cell.ties).any()]
         return ascending(found)
@@ -131,6 +135,7 @@ class Regions(Viewable, Sequence[Region]):
         return bisect_left(self.runs, 0, key=lambda run: run.upper.compare(point) if run.upper else 1)
 
     def ties_at(self, point: Root) -> Array:
+        """A mask of the pairs that are optimal at an isolated root."""
         return self.sweep.ties_at(point, self.runs[self.index_at(point)].cell)
 
     def _rational_beside(self, number: sp.Expr) -> Root:
@@ -186,7 +191,11 @@ def regions(mdp: MDP, over: Any = None, *, domain: Any = None) -> Regions:
 
 
 def blackwell(mdp: MDP) -> BlackwellSolution:
-    """The solution that holds for every discount near 1, whatever the model's own discount is."""
+    """The solution that holds for every discount near 1, whatever the model's own discount is.
+
+    Its `threshold` is the least discount above which it holds. Raises Unsupported if another symbol is free, or
+    TooLarge.
+    """
     core = _with_free_discount(core_of(mdp))
     sweep = _sweep(finished(replace(core, declared={**core.declared, name_of(core.gamma): UNIT})), core.gamma)
     piece = sweep.piece_within(sweep.lower, sweep.upper, first_attempt=100)

@@ -7,13 +7,9 @@ from typing import Any
 
 from flint import fmpq_poly, fmpz, fmpz_poly
 
-from mdpsym.algebra.rational_function import (
-    RationalFunction,
-    over_common_denominator,
-    polynomial_ring,
-    ring_of,
-    univariate,
-)
+from mdpsym.algebra.denominators import over_common_denominator
+from mdpsym.algebra.polynomials import polynomial_ring, univariate
+from mdpsym.algebra.rational_function import RationalFunction, ring_of
 from mdpsym.algebra.resolvent import dense_solution
 from mdpsym.algebra.segments import Array, objects
 from mdpsym.model.policies import Policy

@@ -112,7 +112,7 @@ class ActionValues(_Table):
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Evaluation(Viewable):
-    """The values of a policy."""
+    """The values of a policy, as `evaluate` returns them."""
 
     solved: Values
     _stages: Sequence[Any] | None = field(default=None, kw_only=True)
@@ -126,14 +126,17 @@ class Evaluation(Viewable):
 
     @property
     def v(self) -> StateValues:
+        """`v[state]`: a read-only mapping, with `subs` and `to_numpy`."""
         return StateValues(self.solved)
 
     @property
     def q(self) -> ActionValues:
+        """`q[state, action]`: likewise, for the actions of the states that are not terminal."""
         return ActionValues(self.solved)
 
     @property
     def exact(self) -> bool:
+        """Whether the entries are exact sympy expressions, and not floats."""
         return isinstance(self.solved, ExactValues)
 
     @property
@@ -144,6 +147,7 @@ class Evaluation(Viewable):
 
     @property
     def has_start_value(self) -> bool:
+        """Whether `start_value` can be read."""
         return self.solved.core.start is not None and self.solved.start_mark < 0
 
     @property
@@ -158,7 +162,7 @@ class Evaluation(Viewable):
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Solution(Evaluation):
-    """The optimal values, and the actions that attain them."""
+    """The optimal values, and the actions that attain them, as `solve` returns them."""
 
     optimal_pairs: Array | None = None  # in floats, worked out from the values when asked for
     attaining: Array | None = None  # each state's pair, where not every choice among ties attains v

@@ -23,12 +23,8 @@ from mdpsym.algebra.domain import Interval
 from mdpsym.algebra.expressions import brief, substituted
 from mdpsym.algebra.lazy_vector import LazyVector, Unreduced
 from mdpsym.algebra.linear import require_modest_solution
-from mdpsym.algebra.rational_function import (
-    Element,
-    RationalFunction,
-    digits_in,
-    univariate,
-)
+from mdpsym.algebra.polynomials import univariate
+from mdpsym.algebra.rational_function import Element, RationalFunction, digits_in
 from mdpsym.algebra.roots import Root, as_sympy, has_root_within, minimal_polynomial, nearest_roots, point_between
 from mdpsym.algebra.segments import Array, first_in_each_row
 from mdpsym.algebra.signs import is_zero, sign_of_number
@@ -108,13 +104,13 @@ class Sweep:
 
     def piece_within(self, lower: Root | None, upper: Root | None, first_attempt: int = 0) -> Piece:
         """An end that reaches the gap's is that very object."""
-        for attempt in count(first_attempt):
-            point = point_between(lower, upper, attempt)
+        attempts = count(first_attempt)
+        while True:
+            point = point_between(lower, upper, next(attempts))
             cell, advantages, guards = self._cell_around(point)
             polynomials = self.polynomials([*advantages, *guards, *self._supports])
             if ends := nearest_roots(polynomials, point, lower, upper):
-                break
-        return Piece(*ends, cell)
+                return Piece(*ends, cell)
 
     def ties_at(self, point: Root, beside: Cell) -> Array:
         """The optimal pairs at a point that lies in the cell or on its edge."""

@@ -6,35 +6,28 @@ import random
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from functools import cache, cached_property
-from itertools import pairwise
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import sympy as sp
 
-from mdpsym.algebra.expressions import brief, to_expression, to_float
+from mdpsym.algebra.expressions import to_float
 from mdpsym.algebra.field import Field, tidied
 from mdpsym.algebra.rational_function import digits_in
 from mdpsym.algebra.symbols import names_text
-from mdpsym.errors import InvalidInput, listed, located, quoted
-from mdpsym.model.containers import is_collection
+from mdpsym.errors import InvalidInput, listed, quoted
 from mdpsym.model.core import Core
 from mdpsym.model.mdp import MDP, core_of
 from mdpsym.model.policies import Policy, read_policy
 from mdpsym.size_limits import require_within
 from mdpsym.solvers.given_values import read_state_values
+from mdpsym.solvers.path_steps import PathStep, next_steps, read_path
 from mdpsym.solvers.returns import discounted_return
 from mdpsym.solvers.structure import Moves
 from mdpsym.viewable import Viewable
 
 _STEPS_WITHOUT_END, _STEPS_TO_END = 100, 100_000
-
-
-class _Step(NamedTuple):
-    pair: int
-    outcome: int
-    prob: sp.Expr
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -43,7 +36,7 @@ class Trajectory(Viewable):
 
     core: Core
     first: int
-    steps: tuple[_Step, ...]
+    steps: tuple[PathStep, ...]
     cycle_start: int | None = None
 
     @property
@@ -53,10 +46,12 @@ class Trajectory(Viewable):
 
     @property
     def actions(self) -> list[Hashable]:
+        """The action of each step."""
         return [self.core.actions[self.core.pair_action[step.pair]] for step in self.steps]
 
     @cached_property
     def rewards(self) -> list[sp.Expr]:
+        """The exact reward of each step."""
         return self.core.reward.take(np.array([step.outcome for step in self.steps], int)).exact.tolist()
 
     @property
@@ -66,10 +61,12 @@ class Trajectory(Viewable):
 
     @property
     def cycle(self) -> list[Hashable]:
+        """The states that repeat for ever, if any."""
         return [] if self.cycle_start is None else self.states[self.cycle_start : -1]
 
     @property
     def ended(self) -> bool:
+        """Whether the episode is over after the last step."""
         return (
             not self.core.continues[self.steps[-1].outcome] if self.steps else bool(self.core.is_terminal[self.first])
         )
@@ -97,6 +94,7 @@ class Trajectory(Viewable):
         return list(map(self.return_at, range(len(self.steps))))
 
     def return_at(self, t: int) -> sp.Expr:
+        """G_t alone. Raises InvalidInput if the returns have no limit."""
         field, totals = self._totals
         return totals[t] if field is None else field.expression(totals[t])
 
@@ -146,12 +144,16 @@ def trajectory(
 ) -> Trajectory:
     """The path that a policy takes from `start`, sampled where chance plays a part; or the given `path`.
 
-    A `path` lists states, or states and actions in turn, or steps `(state, action, next_state)` with the
-    reward as an optional fourth. Sampling stops at the end, at a certain cycle, or after `steps` steps.
+    A `path` lists states, or states and actions in turn, or steps `(state, action, next_state)` with the reward as
+    an optional fourth. Sampling stops at the end, at a certain cycle, or after `steps` steps. The same `seed` gives
+    the same sample.
+
+    Raises InvalidInput for a path that cannot happen, for no start, or for sampling with symbolic probabilities; or
+    TooLarge.
     """
     core = core_of(mdp)
     if path is not None:
-        return _given(core, None if policy is None else read_policy(core, policy), path, start)
+        return Trajectory(core, *read_path(core, None if policy is None else read_policy(core, policy), path, start))
     if steps is not None and not (isinstance(steps, Integral) and steps > 0):
         raise InvalidInput(f"steps must be a whole number above 0, not {quoted(steps)}")
     if not isinstance(seed, Integral | None):
@@ -167,12 +169,12 @@ def _followed(core: Core, policy: Policy, start: Any, seed: int | None, most: in
         state = chance.choices(core.start_states.tolist(), _as_weights(core.start.exact.tolist()))[0]
     else:
         raise InvalidInput("the model has no start; pass start=...")
-    first, steps, certain_since = state, list[_Step](), dict[int, int]()
+    first, steps, certain_since = state, list[PathStep](), dict[int, int]()
     can_end, left_out, wandering = moves.reaching(moves.states_with(moves.ends)), policy.left_out(core), 0
 
     @cache
-    def choices(state: int) -> tuple[list[_Step], list[float]]:
-        options = _options(core, policy, state)
+    def choices(state: int) -> tuple[list[PathStep], list[float]]:
+        options = next_steps(core, policy, state)
         return options, _as_weights([option.prob for option in options])
 
     while not core.is_terminal[state] and len(steps) < (most or _STEPS_TO_END) and wandering < _STEPS_WITHOUT_END:
@@ -198,77 +200,3 @@ def _as_weights(prob: list[sp.Expr]) -> list[float]:
     if symbols := set().union(*(p.free_symbols for p in prob)):
         raise InvalidInput(f"sampling needs numbers for {names_text(symbols)}; give them with subs, or pass path=...")
     return list(map(to_float, prob))
-
-
-def _options(core: Core, policy: Policy | None, state: int) -> list[_Step]:
-    """What can happen next, with outcomes that look the same taken together."""
-    weights: Any = [(pair, 1) for pair in core.pairs_of(state)]
-    if policy:
-        pairs = policy.pairs[policy.weights.start[state] : policy.weights.start[state + 1]]
-        weights = zip(pairs.tolist(), policy.weights.exact_row(state), strict=True)
-    found: dict[Any, _Step] = {}
-    for pair, weight in weights:
-        for i, prob in zip(core.outcomes_of(pair), core.outcomes.exact_row(pair), strict=True):
-            key = pair, core.next_state[i], core.reward[i], core.continues[i]
-            found[key] = _Step(pair, i, weight * prob + (found[key].prob if key in found else 0))
-    return list(found.values())
-
-
-def _given(core: Core, policy: Policy | None, path: Any, start: Any) -> Trajectory:
-    if not is_collection(path) or not (items := list(path)):
-        raise InvalidInput(f"path must be a list of states, not {quoted(path)}")
-    wanted, first = _wanted_steps(core, items)
-    if start is not None and core.states.position(start) != first:
-        raise InvalidInput(f"the path does not begin at the start {quoted(start)}; leave start out")
-    steps: list[_Step] = []
-    for t, (state, action, target, *reward) in enumerate(wanted):
-        with located(f"step {t + 1} of the path"):
-            position = core.states.position(state)
-            if steps and (not core.continues[steps[-1].outcome] or core.next_state[steps[-1].outcome] != position):
-                raise InvalidInput(f"the step before ends the episode, or does not lead to {quoted(state)}")
-            steps.append(_matching(core, policy, position, action, target, reward, goes_on=t + 1 < len(wanted)))
-    return Trajectory(core, first, tuple(steps))
-
-
-def _wanted_steps(core: Core, items: list[Any]) -> tuple[list[Any], int]:
-    """Steps (state, action, next_state), where `...` is an action left unsaid."""
-    if all(item in core.states for item in items):
-        steps: list[Any] = [(a, ..., b) for a, b in pairwise(items)]
-    elif items[0] not in core.states and all(isinstance(item, tuple | list) and len(item) in (3, 4) for item in items):
-        return items, core.states.position(items[0][0])
-    elif len(items) % 2 and all(item in core.actions for item in items[1::2]):
-        steps = list(zip(items[::2], items[1::2], items[2::2], strict=False))
-    else:
-        with located("path"):
-            core.states.positions(items)
-    return steps, core.states.position(items[0])
-
-
-def _matching(
-    core: Core, policy: Policy | None, state: int, action: Any, target: Any, reward: list[Any], goes_on: bool
-) -> _Step:
-    pair = None if action is ... else core.pair(core.states[state], action)
-    options = [
-        option
-        for option in _options(core, policy, state)
-        if core.next_state[option.outcome] == core.states.position(target)
-        and pair in (None, option.pair)
-        and all(tidied(core.reward[option.outcome] - _as_reward(core, r)) == 0 for r in reward)
-    ]
-    if not options:
-        under = " under the policy" if policy else ""
-        raise InvalidInput(f"no such outcome leads from {core.states.mention(state)} to {quoted(target)}{under}")
-    # Of outcomes that differ only in ending the episode, the last step of a path takes the one that ends it.
-    options = [o for o in options if core.continues[o.outcome] == goes_on] or options
-    kinds = {(core.reward[o.outcome], policy is None and o.pair) for o in options}
-    if len(kinds) > 1:
-        ways = listed(
-            f"{core.actions.name(core.pair_action[o.pair])} for {brief(core.reward[o.outcome])}" for o in options
-        )
-        raise InvalidInput(f"it may be {ways}; write the steps as (state, action, next_state, reward)")
-    return options[0]._replace(prob=sp.Add(*(option.prob for option in options)))
-
-
-def _as_reward(core: Core, given: Any) -> sp.Expr:
-    reward = to_expression(given)
-    return reward.xreplace(core.own(reward.free_symbols))

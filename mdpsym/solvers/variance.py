@@ -22,7 +22,11 @@ from mdpsym.solvers.total_reward import cycle_text, discounted_total
 def return_variance(
     mdp: MDP, policy: Any = None, *, exact: bool | None = None, tol: float | None = None
 ) -> StateValues:
-    """Var[G] from each state, counting the randomness of actions, transitions and rewards."""
+    """Var[G] from each state, counting the randomness of actions, transitions and rewards.
+
+    It returns a table like `evaluate(...).v`. `exact` and `tol` are as in `evaluate`. Raises InvalidInput for a bad
+    policy or if no state's return has a limit, TooLarge, or ToleranceNotMet.
+    """
     core = core_of(mdp)
     values = Asker(core, read_policy(core, policy), exact, read_tolerance(tol)).ask(_variances)
     require_some_value(values)

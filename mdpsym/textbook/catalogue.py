@@ -39,11 +39,15 @@ _MODELS: dict[str, tuple[Callable[..., MDP], str]] = {
 
 
 def names() -> list[str]:
+    """The names that `load` takes."""
     return list(_MODELS)
 
 
 def load(name: str, **symbols: Any) -> MDP:
-    """The model as its source gives it. Keywords set its parameters, to numbers or to symbols."""
+    """The model as its source gives it. Keywords set its parameters, to numbers or to symbols.
+
+    Raises NoSuchEntry, listing what there is, for an unknown name or parameter; and InvalidInput for a bad value.
+    """
     if name not in names():
         raise NoSuchEntry(
             f"the catalogue has no {quoted(name)}{suggestion(name, _MODELS)}; it has {', '.join(_MODELS)}"

@@ -10,7 +10,8 @@ import numpy as np
 import sympy as sp
 from flint import fmpq
 
-from mdpsym.algebra.roots import as_sympy, simplest_between
+from mdpsym.algebra.descartes import simplest_between
+from mdpsym.algebra.roots import as_sympy
 from mdpsym.algebra.segments import Array
 from mdpsym.algebra.symbols import name_of
 from mdpsym.errors import InvalidInput, ToleranceNotMet, listed, quoted
