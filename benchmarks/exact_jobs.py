@@ -62,7 +62,8 @@ def in_floats(point, values):
     """The first values at one point, to hold against a witness in floats."""
     if isinstance(values, np.ndarray):
         return values[:5]
-    return np.array([float(value.xreplace(point).evalf(30)) for value in values[:5]])
+    precise = {symbol: sp.Float(x, 2000) for symbol, x in point.items()}  # terms of 1,000 digits cancel
+    return np.array([float(value.xreplace(precise)) for value in values[:5]])
 
 
 def same_first_values(ours, theirs):

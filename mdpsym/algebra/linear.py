@@ -82,6 +82,8 @@ def approximate_fixed_point(matrix: SparseMatrix, right_side: Array, z: fmpq) ->
     if max(map(len, matrix.blocks())) < SLOW_SIZE:
         return None
     system, scales = _cleared(matrix.rows(), z, None)
+    if any(row[i] == 0 for i, row in enumerate(system)):  # undiscounted, a state that stays put for ever
+        return None
     require_modest_answer(system, None)
     known, denominator = over_common_denominator(right_side * objects(scales), None)
     try:

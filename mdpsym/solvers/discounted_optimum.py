@@ -1,13 +1,11 @@
 """The exact optimum of a discounted model with numbers: guess the policy cheaply, then prove it or improve it."""
 
 from collections.abc import Iterator
-from itertools import count
 
 import numpy as np
 from flint import fmpq
 
 from mdpsym.algebra.lazy_vector import LazyVector
-from mdpsym.algebra.linear import SLOW_SIZE, approximate_fixed_point
 from mdpsym.algebra.rational_function import Element
 from mdpsym.algebra.segments import Array, objects
 from mdpsym.model.core import Core
@@ -15,12 +13,12 @@ from mdpsym.solvers.chain_algebra import ExactChain
 from mdpsym.solvers.exact_policy_iteration import Criterion, improve_until_optimal, without_denominators
 from mdpsym.solvers.exact_rows import ExactRows
 from mdpsym.solvers.float_solver import guessed_policy
+from mdpsym.solvers.near_ties import sharpened
 from mdpsym.solvers.results import Solution
 from mdpsym.solvers.span_bounds import Discount
 from mdpsym.solvers.values import ExactValues
 
 _LONG_BITS, _LEADING_BITS = 4000, 200
-_MOST_APPROXIMATE_ROUNDS = 30
 
 
 def exact_discounted(core: Core) -> Solution:
@@ -38,7 +36,7 @@ def exact_discounted(core: Core) -> Solution:
             q[pair] = rows.action_value(pair, v, scale)
         yield Criterion(q, v, scale)
 
-    guess = _sharpened(rows, guessed_policy(core, Discount.of(core.gamma)))
+    guess = sharpened(rows, guessed_policy(core, Discount.of(core.gamma)))
     _, (ties,) = improve_until_optimal(rows, guess, criteria, discounted=True)
     return Solution(ExactValues(core, values[0], rows), ties)
 
@@ -48,19 +46,3 @@ def _contenders(rows: ExactRows, v: Array, scale: Element) -> Array:
     shift = scale.bit_length() - _LEADING_BITS
     advantages = rows.advantages(objects(fmpq(value.numerator >> shift) for value in v), scale >> shift)
     return np.asarray(advantages * rows.core.sense + np.abs(rows.reward) >= -1, bool)
-
-
-def _sharpened(rows: ExactRows, policy: Array) -> Array:
-    """Settle the ties that are too near for floats, since in a large model each would cost one more exact solve."""
-    rounds = count()
-
-    def criteria(chain: ExactChain, _: list[Array]) -> Iterator[Criterion]:
-        found = approximate_fixed_point(chain.matrix, chain.reward, rows.gamma)
-        if found and next(rounds) < _MOST_APPROXIMATE_ROUNDS:
-            tops, scale, error = found
-            v = objects(map(fmpq, tops))
-            yield Criterion(rows.action_values(v, scale) - 2 * error * rows.core.sense, v, scale)
-
-    if rows.field.variables or len(policy) < SLOW_SIZE or len(rows.matrix.entries) <= len(rows.reward):
-        return policy
-    return improve_until_optimal(rows, policy, criteria, discounted=True)[0].policy.pair_of_state()

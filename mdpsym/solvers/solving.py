@@ -9,7 +9,7 @@ import numpy as np
 from mdpsym.algebra.expressions import plain_text
 from mdpsym.algebra.prover import Place, Prover
 from mdpsym.algebra.segments import Array
-from mdpsym.errors import InvalidInput, PolicyDependsOnSymbols, Undecided, Unsupported, listed
+from mdpsym.errors import InvalidInput, PolicyDependsOnSymbols, TooLarge, Undecided, Unsupported, listed
 from mdpsym.model.core import Core
 from mdpsym.model.mdp import MDP, core_of
 from mdpsym.model.policies import Policy
@@ -24,7 +24,8 @@ from mdpsym.solvers.results import Solution, StateValues
 from mdpsym.solvers.sweep import Sweep
 from mdpsym.solvers.values import Values
 
-_PROBES = 6
+_PROBES = 11
+_PROBED_STATES = 3000  # up to this many, a change of policy is a better reason to give than the size of the formulas
 _SWEPT_STATES, _SWEPT_PAIRS = 64, 300  # past them, an exact breakpoint for the message is not worth the wait
 
 
@@ -59,6 +60,10 @@ def _on_whole_domain(core: Core) -> Solution:
         sweep = Sweep(core, symbol, core.domain[name])
     except (Unsupported, InvalidInput):  # not rational in the symbol, or it has a pole
         return _by_signs(core)
+    except TooLarge:
+        if len(core.states) <= _PROBED_STATES:
+            _probe(core, prover_for(ExactRows(core)))
+        raise
     if len(core.states) > _SWEPT_STATES or len(core.pair_action) > _SWEPT_PAIRS:
         _probe(core, Prover(sweep.rows.field, core.domain))
     pieces = sweep.pieces()
