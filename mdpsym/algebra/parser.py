@@ -8,7 +8,7 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 import sympy as sp
-from flint import fmpz
+from flint import fmpq, fmpz
 from lark import Lark, Token, Transformer, UnexpectedInput
 
 from mdpsym.algebra.symbols import GREEK, canonical_name
@@ -16,6 +16,7 @@ from mdpsym.errors import InvalidInput, quoted
 from mdpsym.size_limits import DIGITS_PER_BIT, require_within
 
 _SUPERSCRIPTS = str.maketrans("⁻⁰¹²³⁴⁵⁶⁷⁸⁹", "-0123456789")
+_HIGHEST_PLAIN_ROOT = 1000
 _PLAIN_FRACTION = re.compile(r"(-?[0-9]{1,18})(?:/([1-9][0-9]{0,17}))?")
 
 
@@ -46,7 +47,17 @@ def checked_power(base: sp.Expr, exponent: sp.Expr) -> sp.Expr:
         require_within("digits", _digits_of(base) * abs(constant_exponent.evalf(5)), "a power")
     if not exponent.is_Integer:
         require_within("digits", 200 * _digits_of(base), "a root of so long a number")  # sympy would factor it
+    if base.is_Rational and exponent.is_Rational and exponent.q > _HIGHEST_PLAIN_ROOT:
+        for whole, power in (abs(base.p), exponent.p), (base.q, -exponent.p):
+            require_within("digits", _digits_under_root(whole, power, exponent.q) / 20, "so high a root")
     return base**exponent
+
+
+def _digits_under_root(whole: int, power: int, degree: int) -> float:
+    """sympy gathers the primes of whole**(power/degree) into one integer, under one root."""
+    left = {prime: count * power % degree for prime, count in sp.factorint(whole, limit=2**15).items() if prime > 1}
+    shared = math.gcd(*left.values()) or 1
+    return sum(min(count // shared, 10**20) * math.log10(prime) for prime, count in left.items())
 
 
 def _digits_of(base: sp.Expr) -> float:
@@ -75,6 +86,24 @@ def checked_product(factors: list[sp.Expr]) -> sp.Expr:
         bits = max(map(sum, zip(*((c.p.bit_length(), c.q.bit_length()) for c in coefficients), strict=True)))
         require_within("digits", (bits - len(factors)) * DIGITS_PER_BIT, "a product")
     return sp.Mul(*factors)
+
+
+def checked_sum(terms: list[sp.Expr]) -> sp.Expr:
+    """Fractions are added by FLINT, since sympy takes minutes over a long sum of them."""
+    total = fmpq(0)
+    for term in terms:
+        if term.is_Rational:
+            total += fmpq(term.p, term.q)
+            require_within("digits", total.height_bits() * DIGITS_PER_BIT / 2, "a sum")
+    number = sp.Rational.from_coprime_ints(int(total.p), int(total.q)) if total.q != 1 else sp.Integer(int(total.p))
+    return sp.Add(number, *(term for term in terms if not term.is_Rational))
+
+
+def logarithm(argument: sp.Expr) -> sp.Expr:
+    """Refused at once if it is not real, since sympy can take for ever over nested complex logarithms."""
+    if argument.is_number and argument is not sp.nan and argument.is_extended_nonnegative is False:
+        raise InvalidInput("the logarithm of a negative number is not a real number")
+    return sp.log(argument)
 
 
 def decimal_number(text: str) -> sp.Rational:
@@ -107,7 +136,7 @@ class _ToSympy(Transformer[Token, _Piece]):
     def call(self, parts: list[Any]) -> _Piece:
         function, argument = parts
         if function == "log":
-            return _nested(sp.log(argument.value), argument, kind="group")
+            return _nested(logarithm(argument.value), argument, kind="group")
         base, exponent = (sp.E, argument.value) if function == "exp" else (argument.value, sp.S.Half)
         return _nested(checked_power(base, exponent), argument, kind="group")
 
@@ -151,7 +180,7 @@ class _ToSympy(Transformer[Token, _Piece]):
     def sum(self, parts: list[Any]) -> _Piece:
         signed = zip(parts[1::2], parts[2::2], strict=True)
         rest = (-piece.value if sign.type == "MINUS" else piece.value for sign, piece in signed)
-        return _Piece(sp.Add(parts[0].value, *rest), max(piece.depth for piece in parts[::2]))
+        return _Piece(checked_sum([parts[0].value, *rest]), max(piece.depth for piece in parts[::2]))
 
 
 _NAMES = ("letter", "word")

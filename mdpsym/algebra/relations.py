@@ -24,7 +24,7 @@ from mdpsym.algebra.signs import is_zero, sign_of_number
 from mdpsym.algebra.stand_ins import StandIns, key_of, named
 from mdpsym.algebra.symbols import name_of
 from mdpsym.algebra.unknowns import Entry, Tail, is_counting, leaves_of
-from mdpsym.errors import InvalidInput, Undecided
+from mdpsym.errors import InvalidInput, TooLarge, Undecided
 
 RELATIONS = {"=": operator.eq, "≠": operator.ne, "<": operator.lt, "≤": operator.le, ">": operator.gt, "≥": operator.ge}
 _POINTS, _COUNTS = 12, 12  # how many values are tried for the real symbols, and for the whole ones
@@ -224,7 +224,10 @@ def _sampled(left: sp.Expr, relation: str, right: sp.Expr, ranges: Ranges, propo
             {s: place.get(s, x.rational_at(sp.S.One)) for s, x in prover.intervals.items()} for place in proposed
         ]
         for place in _tried(prover, offered):
-            a, b = (substituted(side, place) for side in sides)
+            try:
+                a, b = (substituted(side, place) for side in sides)
+            except TooLarge:  # a simpler point may do
+                continue
             are_real = all(x.is_Rational or (x.is_number and x.is_real) for x in (a, b))
             if are_real and not RELATIONS[relation](sign_of_number(a - b), 0):
                 return Failure(counts | place, a, b)

@@ -46,11 +46,11 @@ def pattern_of(before: Sequence[Term], after: Sequence[Term]) -> Pattern:
     if not patterns and not after and (grouped := _with_first_group_open(before)):
         return grouped
     if not patterns:
-        raise Undecided("⋯ needs three terms that fit one pattern; write another term, or a sum")
+        raise Undecided("the dots need three terms that fit one pattern; write another term, or a sum")
     most = max(pattern.evidence for pattern in patterns)
     best, *rivals = (pattern for pattern in patterns if pattern.evidence == most)
     if not all(_continue_alike(best, rival) for rival in rivals):
-        raise Undecided("the terms around ⋯ fit more than one pattern; write another term, or a sum")
+        raise Undecided("the terms around the dots fit more than one pattern; write another term, or a sum")
     return best
 
 

@@ -15,7 +15,8 @@ from mdpsym.algebra.domain import Domain
 from mdpsym.algebra.expressions import to_expression
 from mdpsym.algebra.notation.chains import Chain, chains_of
 from mdpsym.algebra.notation.lexer import is_plain, tokens_of
-from mdpsym.algebra.notation.syntax import Node, Unreadable, shallow, tree_of
+from mdpsym.algebra.notation.macros import shallow
+from mdpsym.algebra.notation.syntax import Node, Unreadable, tree_of
 from mdpsym.algebra.relations import Failure, Ranges, are_identical, failure_of
 from mdpsym.algebra.signs import sign_of_number
 from mdpsym.algebra.stand_ins import key_of

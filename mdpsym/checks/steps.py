@@ -8,7 +8,8 @@ import sympy as sp
 
 from mdpsym.algebra.notation.chains import Chain
 from mdpsym.algebra.notation.lexer import Token
-from mdpsym.algebra.notation.syntax import Node, Unreadable, shallow, tree_of
+from mdpsym.algebra.notation.macros import shallow
+from mdpsym.algebra.notation.syntax import Node, Unreadable, tree_of
 from mdpsym.checks import stipulations
 from mdpsym.checks.conditions import assumed
 from mdpsym.checks.findings import Finding, undecided
@@ -57,7 +58,8 @@ class Walker:
             if chain.conditions or chain.is_premise:
                 self.scope = self.scope.copy()
             doubt = stipulations.lay_down_conditions(chain, self.scope) or premise
-            later = [other for other in chains[i + 1 : i + 1 + _MOST_LATER] if len(other.relations) == 1]
+            later = [other for other in chains[i + 1 : i + 1 + _MOST_LATER] if other.signs in (["="], [":="])]
+            later = [] if chain.is_premise else later
             for judged in self._chain(chain, doubt, [*later, *nearby]):
                 if chain.is_premise and judged.finding.status == "undecided" and not judged.finding.sides:
                     premise = "it follows from something that could not be used"
@@ -116,7 +118,7 @@ class Walker:
         return True
 
     def _step(self, chain: Chain, i: int, sides: list[Side], judge: Judge, nearby: list[Chain]) -> Finding:
-        left, relation, right = sides[i], chain.signs[i], sides[i + 1]
+        left, relation, right = sides[i], chain.relations[i].text, sides[i + 1]
         if isinstance(left, MDPError):
             raise left
         name, other = None, right if isinstance(right, Node) else None

@@ -1,58 +1,62 @@
 """What is shown of checked claims and derivations."""
 
+from collections.abc import Iterator
+
 from mdpsym.checks.verdict import ClaimVerdict, DerivationVerdict, Step, Verdict
 from mdpsym.render.documents import Blocks, blocks_of
 from mdpsym.render.tables import PREVIEW_ROWS, Line, Names, Table, counted
 
 _MOST_EXPLAINED = 10
+_UNCLAIMED = ("definition", "assumption", "update")
 
 
 @blocks_of.register
 def _(step: Step, brief: bool) -> Blocks:
-    if step.status in ("proved", "wrong", "undecided"):
-        return blocks_of.dispatch(Verdict)(step, brief)
-    return [(f"{step.status.capitalize()}: {step.text}.",), *step.lines]
+    if step.status in _UNCLAIMED:
+        return [(f"{step.status.capitalize()}: {step.text}.",), *step.lines]
+    return blocks_of.dispatch(Verdict)(step, brief)
 
 
 @blocks_of.register
 def _(verdict: DerivationVerdict, brief: bool) -> Blocks:
-    steps = list(enumerate(verdict.steps))
-    if brief and len(steps) > PREVIEW_ROWS:
-        steps = [(i, step) for i, step in steps if step.holds is not True][:PREVIEW_ROWS]
-    lines: list[Line] = []
-    for i, step in steps:
-        place = f"{verdict.path}:{step.line}:" if verdict.path else f"Step {i}:"
-        lines.append((f"{place} {step.status}: {step.text}",))
-        lines += [("  ", *line) for line in step.lines]
-        lines += [(f"  Reason: {step.reason}.",)] if step.reason else []
-    lines += [(f"{verdict.path or 'line'}:{line}: skipped, as its comment asks",) for line in verdict.skipped]
     counts = verdict.counts
     tally = [f"{counts['proved']:,} proved, {counts['wrong']:,} refuted, {counts['undecided']:,} undecided"]
-    tally += [counted(counts[kind], kind) for kind in ("definition", "assumption", "update") if counts[kind]]
-    heading, *rest = blocks_of.dispatch(Verdict)(verdict, brief)
-    is_explained = (verdict.path and verdict.holds is not None) or counts["undecided"] or counts["wrong"]
-    return [*lines, heading, *([] if is_explained else rest), (f"Steps: {', '.join(tally)}.",)]
+    tally += [counted(counts[status], status) for status in _UNCLAIMED if counts[status]]
+    heading, *details = blocks_of.dispatch(Verdict)(verdict, brief)
+    steps_say_it = counts["undecided"] or counts["wrong"]
+    return [
+        *_step_lines(verdict, brief),
+        *((f"{verdict.path or 'line'}:{line}: skipped, as its comment asks",) for line in verdict.skipped),
+        heading,
+        *([] if steps_say_it else details),
+        (f"Steps: {', '.join(tally)}.",),
+    ]
+
+
+def _step_lines(verdict: DerivationVerdict, brief: bool) -> Iterator[Line]:
+    """A long text shows, in brief, just the steps that do not hold."""
+    steps, before = list(enumerate(verdict.steps)), tuple[Line, ...]()
+    if brief and len(steps) > PREVIEW_ROWS:
+        steps = [(i, step) for i, step in steps if step.holds is not True][:PREVIEW_ROWS]
+    for i, step in steps:
+        place = f"{verdict.path}:{step.line}:" if verdict.path else f"Step {i}:"
+        yield (f"{place} {step.status}: {step.text}",)
+        # Two steps share a side, and so the reading of its dots.
+        yield from (("  ", *line) for line in step.lines if step.holds is not True or line not in before)
+        yield from [(f"  Reason: {step.reason}.",)] * bool(step.reason)
+        before = step.lines
 
 
 @blocks_of.register
 def _(verdict: ClaimVerdict, brief: bool) -> Blocks:
-    if not verdict.entries:
-        return blocks_of.dispatch(Verdict)(verdict, brief)
-    entries = list(verdict.entries.items())
-
-    def row(i: int) -> Line:
-        key, entry = entries[i]
-        return Names((_key_text(key),)), entry.claim, entry.status
-
-    blocks = [*blocks_of.dispatch(Verdict)(verdict, brief), Table(["entry", "claim", "status"], len(entries), row)]
+    blocks = list(blocks_of.dispatch(Verdict)(verdict, brief))
+    entries = [(Names((_key_text(key),)), entry) for key, entry in verdict.entries.items()]
+    if entries:
+        blocks.append(Table.of(["entry", "claim", "status"], [(key, x.claim, x.status) for key, x in entries]))
     failing = [(key, entry) for key, entry in entries if entry.holds is not True]
     for key, entry in failing[: _MOST_EXPLAINED if brief else None]:
-        blocks += (
-            [(Names((_key_text(key),)), f" is {entry.status}. ", *entry.lines[0]), *entry.lines[1:]]
-            if entry.lines
-            else []
-        )
-        blocks += [(Names((_key_text(key),)), f" is undecided: {entry.reason}.")] if entry.reason else []
+        first, *rest = entry.lines or [(f"Reason: {entry.reason}.",)]
+        blocks += [(key, f" is {entry.status}. ", *first), *rest]
     return blocks
 
 

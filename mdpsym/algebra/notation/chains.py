@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from mdpsym.algebra.notation.layout import top_level
 from mdpsym.algebra.notation.lexer import Token
+from mdpsym.algebra.notation.macros import require_shallow
 from mdpsym.algebra.notation.stretches import OPERATORS, Stretch, stretches_of
 
 _QUANTIFIER = re.compile(r"(?i)\bfor (all|any|each|every)\b")
@@ -81,6 +82,7 @@ class _Splitter:
         self.main: Chain | None = None  # the latest chain that is not part of a remark
         self.mode = ""  # what the latest remark in this row makes of the mathematics after it
         self.in_row = False  # whether the main chain has reached this row
+        self.shares_row = False  # whether it began after another in its row
         self.waiting: list[Chain] = []  # conditions that came before their chains
         self.has_used_waiting = False
         self.layouts: list[str] = []  # the environments that are open
@@ -89,6 +91,7 @@ class _Splitter:
         for token in stretch.before:
             if token.kind == "LAYOUT":
                 self.layouts = [*self.layouts, token.text] if token.text else self.layouts[:-1]
+                require_shallow(len(self.layouts))
             if token.kind in ("ROW", "LAYOUT"):
                 self.mode, self.in_row = "", False
             elif token.kind == "REMARK":
@@ -146,8 +149,13 @@ class _Splitter:
     def place(self, chain: Chain, stretch: Stretch) -> None:
         """As a condition, as a mention within a sentence, or as a statement."""
         main, states_something = self.main, stretch.has_relation or stretch.is_aligned
-        if self.current and stretch.follows("COMMA") and not states_something:
+        if self.current and stretch.follows("COMMA") and not (states_something or stretch.follows("ROW")):
             self.current.is_list = True
+            if self.current is main and main.signs == ["="] and len(main.sides[0]) == 1 and self.shares_row:
+                self.main = main = self.chains[-2]  # t = 0, 1, 2, ... after an equation only says where it holds
+                self.columns = {column: main if x is self.current else x for column, x in self.columns.items()}
+                self.chains.pop()
+                self.mode = "condition"
         is_set_off = self.mode or (self.in_row and main and main.relations)
         is_bound = bool(set(chain.signs) & set("<>≤≥≠"))
         if chain.after_arrow:
@@ -177,15 +185,14 @@ class _Splitter:
         self.chains.append(chain)
         if not (self.mode and self.in_row) or chain.after_arrow:
             chain.conditions += self.waiting
+            self.shares_row = self.in_row
             self.main, self.in_row, self.mode, self.has_used_waiting = chain, True, "", True
             self.columns[stretch.tabs // 2] = chain
 
 
 def _is_range(chain: Chain) -> bool:
-    """Such as 0 < γ < 1, |x| < 1, s ∈ S or t = 0."""
+    """Such as 0 < γ < 1, |x| < 1 or s ∈ S."""
     sides = [side for side in chain.sides if any(token.kind == "NAME" for token in side)]
-    if chain.signs == ["="]:
-        return [token.text for token in chain.sides[0]] in (["t"], ["k"], ["n"], ["i"]) and len(sides) == 1
     if chain.signs == ["∈"]:
         return True
     kinds = [token.kind for side in sides for token in side if token.text != "|"]

@@ -39,8 +39,9 @@ _MARKDOWN = re.compile(
 )
 _INLINE_ENDS = {
     "$": re.compile(r"(?:[^$\\\n]|\\.|\n(?![ \t]*\n)){1,2000}?(?=\$)"),
-    "\\(": re.compile(r"(?s).{0,2000}?(?=\\\))"),
+    "\\(": re.compile(r"(?s)(?:(?!\\\().){0,2000}?(?=\\\))"),
 }
+_ESCAPED = r"\\[\\%$]"
 _SKIP = re.compile(r"mdpsym:\s*skip")
 
 
@@ -58,8 +59,9 @@ class Passage(NamedTuple):
 def passages_of(text: str, is_markdown: bool, macros: dict[str, Macro]) -> Iterator[Passage]:
     """In order, leaving out comments and code. `macros` gains each definition as it is passed."""
     pattern, at, prose, skip = _MARKDOWN if is_markdown else _TEX, 0, 0, False
+    absent: set[str] = set()
     while found := pattern.search(text, at):
-        passage, at = _passage_at(text, found, is_markdown, macros)
+        passage, at = _passage_at(text, found, is_markdown, macros, absent)
         if not passage:
             continue
         yield Passage("prose", prose, found.start())
@@ -75,14 +77,18 @@ def passages_of(text: str, is_markdown: bool, macros: dict[str, Macro]) -> Itera
 
 
 def _passage_at(
-    text: str, found: re.Match[str], is_markdown: bool, macros: dict[str, Macro]
+    text: str, found: re.Match[str], is_markdown: bool, macros: dict[str, Macro], absent: set[str]
 ) -> tuple[Passage | None, int]:
-    """What begins here, and where to go on."""
+    """What begins here, and where to go on. `absent` gains each closing pattern that the rest of the text lacks."""
     groups, (start, after) = {name: part for name, part in found.groupdict().items() if part}, found.span()
 
     def until(closing: str, kind: str, whole: bool = False) -> tuple[Passage, int]:
-        if end := re.compile(closing, re.MULTILINE).search(text, after):
+        passed = _ESCAPED if is_markdown else _ESCAPED + "|%.*"  # in which nothing closes
+        ends = re.compile(f"{closing}|(?P<passed>{passed})" if kind == "display" else closing, re.MULTILINE)
+        found_ends = () if closing in absent else ends.finditer(text, after)
+        if end := next((x for x in found_ends if x.lastgroup != "passed"), None):
             return Passage(kind, *((start, end.end()) if whole else (after, end.start()))), end.end()
+        absent.add(closing)
         stop = len(text) if kind != "display" else (text.find("\n\n", after) + 1 or len(text))
         return Passage("unclosed" if kind == "display" else kind, start, stop), stop
 
@@ -102,7 +108,7 @@ def _passage_at(
     if "delimited" in groups:
         if is_markdown and found[0] == r"\[" and re.compile(r"[\w ,.-]*\\\]").match(text, after):
             return None, after  # Markdown's own escape, as in a citation
-        return until(r"(?<!\\)\$\$" if found[0] == "$$" else r"(?<!\\)\\\]", "display")
+        return until(r"\$\$" if found[0] == "$$" else r"\\\]", "display")
     if "inline" in groups:
         body = _INLINE_ENDS[found[0]].match(text, after)
         if not body or (is_markdown and found[0] == "$" and _is_money(text, body)):

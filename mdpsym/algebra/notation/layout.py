@@ -28,7 +28,7 @@ def top_level(tokens: list[Token]) -> Iterator[list[Token]]:
             token = token._replace(kind="TEXT") if token.kind == "REMARK" else token
         elif opened and token.text in ("→", "←") and run[-1].kind in ("COMMA", "OPEN"):  # an action's name
             token = token._replace(kind="TEXT")
-        if token.kind == "END" and run and run[-1].kind == "ROW":
+        while token.kind in ("END", "ROW") and run and run[-1].kind in ("ROW", "COMMA"):
             run.pop()
         run.append(token)
         if token.kind in OPENING:

@@ -10,9 +10,8 @@ from collections.abc import Container
 from typing import NamedTuple
 
 from mdpsym.algebra.notation import vocabulary as words
-from mdpsym.algebra.notation.macros import Macro, Piece, Stream, Unclosed, spelled
+from mdpsym.algebra.notation.macros import Macro, Piece, Stream, Unclosed, require_shallow, shallow, spelled
 from mdpsym.algebra.symbols import GREEK, canonical_name
-from mdpsym.size_limits import require_within
 
 _RAISED = dict(zip("⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁽⁾ⁿⁱᵏᵗᵐʲᵀ", "0123456789+-()niktmjT", strict=True))
 _LOWERED = dict(zip("₀₁₂₃₄₅₆₇₈₉₊₋₌ₙᵢₖₜₘⱼₛₐ", "0123456789+-=niktmjsa", strict=True))
@@ -40,9 +39,10 @@ def tokens_of(
     text: str, start: int, end: int, macros: dict[str, Macro], plain: bool = False, names: Container[str] = ()
 ) -> list[Token]:
     """Of `text[start:end]`. `names` are words to keep whole, however short."""
-    lexer = _Lexer(text, Stream(text, start, end, macros), plain, names)
+    lexer = _Lexer(text, Stream(text, start, end, macros, plain), plain, names)
     try:
-        lexer.read_all()
+        with shallow():
+            lexer.read_all()
     except Unclosed as error:
         lexer.tokens.append(Token("UNKNOWN", "this is never closed", error.args[0], end))
     return lexer.tokens
@@ -52,7 +52,7 @@ class _Lexer:
     def __init__(self, text: str, stream: Stream, plain: bool, names: Container[str]) -> None:
         self.text, self.stream, self.plain, self.names = text, stream, plain, names
         self.tokens: list[Token] = []
-        self.level = self.brackets = 0
+        self.brackets = 0
 
     def read_all(self) -> None:
         while (piece := self.stream.take()).text:
@@ -70,22 +70,19 @@ class _Lexer:
         if kind == "OPERATOR" and text in ("max", "min") and last and last[:2] == (kind, "arg"):
             self.tokens[-1] = Token(kind, "arg" + text, last.start, end)
             return
-        self.brackets += (kind == "OPEN") - (kind == "CLOSE")
+        self.brackets += (kind in OPENING) - (kind in CLOSING)
+        if kind in OPENING:
+            require_shallow(self.brackets)
         self.tokens.append(Token(kind, text, piece.start, end))
 
     def splice(self, pieces: list[Piece]) -> None:
         """Read just these, as if they stood here."""
-        self.level += 1
-        require_within("nesting", self.level // 2, "a formula's nesting")
         self.stream.push([*pieces, Piece("", self.stream.reached, self.stream.reached)])
         self.read_all()
-        self.level -= 1
 
     def group(self, pieces: list[Piece], at: Piece) -> None:
-        self.tokens.append(Token("LBRACE", "{", at.start, at.end))
-        self.brackets += 1
+        self.add("LBRACE", "{", at)
         self.splice(pieces)
-        self.brackets -= 1
         self.add("RBRACE", "}", at)
 
     def read(self, piece: Piece) -> None:
@@ -123,7 +120,7 @@ class _Lexer:
             self.add("NAME", name, piece)
         elif text in words.ESCAPES:
             self.add("TEXT", words.ESCAPES[text], piece)
-        elif text != "%":
+        else:
             self.command(piece)
 
     def number(self, piece: Piece) -> None:
@@ -163,10 +160,12 @@ class _Lexer:
         first = stream.peek()[0]
         if self.plain and first == "(":
             stream.take()
-            argument = self.within_parentheses(piece)
+            argument = stream.until(")")
         elif self.plain and first != "{":
             argument = [stream.take()] if first in ("-", "−", "+") else []
             argument.append(stream.take())
+            while kind == "SUB" and stream.accept("_"):  # r_max_1
+                argument.append(stream.take())
             if kind == "SUP" and argument[-1].text.isdecimal() and re.match(r"\.\d", "".join(stream.peek(2))):
                 argument += [stream.take(), stream.take()]
         else:
@@ -186,15 +185,6 @@ class _Lexer:
             is_cut = first.isdecimal() and first != written and not self.plain
             self.add(kind, "cut" if is_cut else "", piece)
             self.group(argument, piece)
-
-    def within_parentheses(self, at: Piece) -> list[Piece]:
-        pieces, depth = [], 0
-        while (piece := self.stream.take()).text != ")" or depth:
-            if not piece.text:
-                raise Unclosed(at.end)
-            depth += (piece.text == "(") - (piece.text == ")")
-            pieces.append(piece)
-        return pieces
 
     def braces(self, piece: Piece) -> None:
         stream = self.stream
@@ -269,10 +259,8 @@ class _Lexer:
         if self.stream.accept("|") or self.stream.accept(r"\vert"):
             side = "l" if size.text == r"\left" else "r" if size.text == r"\right" else size.text[-1]
             self.add({"l": "OPEN", "r": "CLOSE", "m": "MID", "e": "MID"}.get(side, "BAR"), "|", size)
-        elif (piece := self.stream.take()).text:
-            self.read(piece)
         else:
-            self.stream.push([piece])
+            self.stream.push([self.stream.take()._replace(start=size.start)])
 
     def words(self, pieces: list[Piece], at: Piece, kind: str) -> None:
         """Text, in which dollar signs go back to mathematics."""

@@ -1,14 +1,17 @@
 r"""TeX source as a stream of commands and characters, with \newcommand and its kin expanded."""
 
+import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
-from mdpsym.size_limits import require_within
+from mdpsym.size_limits import limit, require_within
 
 DEFINING = r"\\(?:(?:re)?newcommand|providecommand|DeclareRobustCommand|DeclareMathOperator|[gex]?def|let)(?![A-Za-z])"
 _IS_DEFINING = re.compile(DEFINING).fullmatch
-_PIECE = re.compile(r"\\[A-Za-z]+|\\.|[A-Za-z]+|[0-9]+|\s+|(?<![0-9])%.*|#[1-9]|[\s\S]")
+_PIECE = re.compile(r"\\[A-Za-z]+|\\.|[A-Za-z]+|[0-9]+|\s+|#[1-9]|[\s\S]")
+_PIECE_OR_COMMENT = re.compile("(%.*)|" + _PIECE.pattern)
 _COST_OF_EXPANDING = 10  # in terms, for each piece, so that a macro that never ends is stopped within a second
 
 
@@ -27,10 +30,11 @@ class Macro(NamedTuple):
 
 
 class Stream:
-    """Reads `text[start:end]`. The macros that it defines are added to `macros`."""
+    """Reads `text[start:end]`. The macros that it defines are added to `macros`. In `plain` text, % is no comment."""
 
-    def __init__(self, text: str, start: int, end: int, macros: dict[str, Macro]) -> None:
-        self._source = (Piece(m[0], *m.span()) for m in _PIECE.finditer(text, start, end))
+    def __init__(self, text: str, start: int, end: int, macros: dict[str, Macro], plain: bool = False) -> None:
+        pieces = (_PIECE if plain else _PIECE_OR_COMMENT).finditer(text, start, end)
+        self._source = (Piece(found[0], *found.span()) for found in pieces if not found.lastindex)
         self._ahead: list[Piece] = []
         self._expanded = 0
         self.macros, self.finish = macros, Piece("", end, end)
@@ -54,8 +58,6 @@ class Stream:
 
     def take_unexpanded(self) -> Piece:
         piece = self._ahead.pop() if self._ahead else next(self._source, self.finish)
-        while piece.text[:1] == "%" and piece.text != "%":
-            piece = self._ahead.pop() if self._ahead else next(self._source, self.finish)
         self.reached = piece.end
         return piece
 
@@ -101,10 +103,13 @@ class Stream:
     def until(self, closing: str) -> list[Piece]:
         """Raises Unclosed if the text ends first."""
         pieces, depth, start = [], 0, self.reached
+        opening, inner_closing = "()" if closing == ")" else "{}"
         while (piece := self.take_unexpanded()).text != closing or depth:
             if not piece.text:
                 raise Unclosed(max(start - 1, 0))
-            depth += (piece.text == "{") - (piece.text == "}")
+            depth += (piece.text == opening) - (piece.text == inner_closing)
+            if piece.text == opening:
+                require_shallow(depth)
             pieces.append(piece)
         return pieces
 
@@ -138,13 +143,28 @@ class Stream:
         macro, arguments = self.macros[use.text], []
         if macro.default is not None:
             given = self.option()
-            arguments.append(macro.default if given is None else given)
+            arguments.append([use._replace(text=piece.text) for piece in macro.default] if given is None else given)
         arguments += [self.argument() for _ in range(macro.arity - len(arguments))]
         numbered = {f"#{i + 1}": argument for i, argument in enumerate(arguments)}
         self._expanded += 1 + sum(len(numbered.get(piece.text, " ")) for piece in macro.body)
-        require_within("terms", _COST_OF_EXPANDING * self._expanded, f"the expansion of {use.text}")
+        if (cost := _COST_OF_EXPANDING * self._expanded) > limit("terms"):
+            del self.macros[use.text]  # or each later use would be as slow to refuse
+            require_within("terms", cost, f"the expansion of {use.text}")
         end = max(self.reached, use.end)
-        self.push(Piece(p.text, use.start, end) for piece in macro.body for p in numbered.get(piece.text, [piece]))
+        self.push(p for piece in macro.body for p in numbered.get(piece.text, [Piece(piece.text, use.start, end)]))
+
+
+def require_shallow(depth: float) -> None:
+    require_within("nesting", depth, "a formula's nesting")
+
+
+@contextmanager
+def shallow() -> Iterator[None]:
+    """Commands and definitions can nest a formula deeper than its brackets do, and past Python's own limit."""
+    try:
+        yield
+    except RecursionError:
+        require_shallow(math.inf)
 
 
 class Unclosed(Exception):

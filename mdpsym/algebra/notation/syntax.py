@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from functools import cache
 from importlib.resources import files
 from typing import Any, NamedTuple
@@ -14,7 +12,6 @@ import lark
 from mdpsym.algebra.notation.lexer import CLOSING, OPENING, Token
 from mdpsym.algebra.symbols import GREEK
 from mdpsym.errors import Undecided
-from mdpsym.size_limits import require_within
 
 SEPARATORS = ("COMMA", "MID", "RELATION")
 
@@ -90,12 +87,10 @@ _SPELLINGS = {"negative": "-", "times": "*", "over": "/", "SUB": "_", "SUP": "^"
 
 
 def tree_of(tokens: Sequence[Token], at: int) -> Node:
-    """`at` is the position to blame if there are no tokens. Raises Unreadable or TooLarge."""
+    """`at` is the position to blame if there are no tokens. Raises Unreadable."""
     depth = 0
     for token in tokens:
         depth += (token.kind in OPENING) - (token.kind in CLOSING)
-        if depth > 20:
-            require_within("nesting", depth, "a formula's nesting")
         if token.kind == "UNKNOWN":
             raise Unreadable(token.text, token.start)
     if not tokens:
@@ -107,17 +102,12 @@ def tree_of(tokens: Sequence[Token], at: int) -> Node:
             cause = "a bracket is never closed" if depth > 0 else "the formula ends too soon"
             raise Unreadable(cause, tokens[-1].end - 1) from None
         found = error.token.value
-        cause = "something is missing" if found.kind in ("RBRACE", "ROW") else f"unexpected {found.text or 'sign'!r}"
+        cause = (
+            "something is missing"
+            if found.kind in ("RBRACE", "ROW")
+            else f"unexpected {_SPELLINGS.get(found.kind, found.text)!r}"
+        )
         raise Unreadable(cause, found.start) from None
-
-
-@contextmanager
-def shallow() -> Iterator[None]:
-    """Definitions can nest a formula deeper than its brackets do, and past Python's own limit."""
-    try:
-        yield
-    except RecursionError:
-        require_within("nesting", math.inf, "a formula's nesting")
 
 
 class _Feed(lark.lexer.Lexer):

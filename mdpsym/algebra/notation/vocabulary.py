@@ -74,9 +74,11 @@ TOKENS = _table(
         ("GAP", ""): r"\quad \qquad \hfill",
     }
 )
+TRIGONOMETRIC = ("sin", "cos", "tan", "tanh")
+TOKENS |= {"\\" + name: ("OPERATOR", name) for name in TRIGONOMETRIC}
 # Words that need no backslash, and what they stand for.
 FUNCTIONS = {name: name for name in ("sqrt", "log", "exp", "max", "min", "abs", "sum", "root", "CRootOf")}
-FUNCTIONS |= {name: name for name in ("arg", "argmax", "argmin")}
+FUNCTIONS |= {name: name for name in ("arg", "argmax", "argmin", *TRIGONOMETRIC)}
 FUNCTIONS |= {"ln": "log", "Max": "max", "Min": "min", "Abs": "abs"}
 DIGRAPHS = {":=": ("RELATION", ":="), "<=": ("RELATION", "≤"), ">=": ("RELATION", "≥"), "==": ("RELATION", "=")}
 DIGRAPHS |= {"~=": ("RELATION", "≈"), "=>": ("ARROW", "⇒")}

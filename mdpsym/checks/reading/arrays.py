@@ -10,6 +10,7 @@ import sympy as sp
 
 from mdpsym.algebra.field import tidied
 from mdpsym.algebra.notation.syntax import Node, Unreadable
+from mdpsym.algebra.parser import checked_sum
 from mdpsym.algebra.relations import RELATIONS
 from mdpsym.checks.reading.scope import Bindings
 
@@ -45,7 +46,7 @@ def matrix(rows: list[list[sp.Expr]], node: Node) -> sp.ImmutableMatrix:
 
 def added(terms: list[Any], node: Node) -> Any:
     if all(map(is_scalar, terms)):
-        return sp.Add(*terms)
+        return checked_sum(terms)
     shape = next(summable(term, node).shape for term in terms if not is_scalar(term))
     matrices = [sp.eye(shape[0]).as_immutable() if term == _IDENTITY else summable(term, node) for term in terms]
     if any(is_scalar(term) or term.shape != shape for term in matrices):

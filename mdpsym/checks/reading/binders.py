@@ -11,7 +11,7 @@ import sympy as sp
 
 from mdpsym.algebra.field import Field, tidied
 from mdpsym.algebra.notation.syntax import Node, Unreadable
-from mdpsym.algebra.parser import checked_product
+from mdpsym.algebra.parser import checked_product, checked_sum
 from mdpsym.algebra.rational_function import RationalFunction, quotient
 from mdpsym.algebra.series import K, pattern_of
 from mdpsym.algebra.stand_ins import for_showing, named
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 _MOST_WRITTEN_OUT = 64  # terms; a longer sum is first tried in closed form
 _DISTRIBUTIONS = ("p(", "P(", "π(")
 COMBINED: dict[str, Callable[[list[sp.Expr]], sp.Expr]] = {
-    "sum": lambda terms: sp.Add(*terms),
+    "sum": checked_sum,
     "prod": checked_product,
     "max": lambda terms: Greatest(*terms),
     "min": lambda terms: least(*terms),
@@ -143,11 +143,15 @@ def series(reader: Reader, terms: list[Node], bound: Bindings) -> sp.Expr:
             pattern = pattern_of(before, after)  # type: ignore[arg-type]
         except Undecided as error:
             raise Unreadable(str(error), terms[i].at) from None
+        if pattern.after == len(after) and i + len(after) + 2 == len(values):  # as in 1 + γ + ⋯ + γ^n + ⋯
+            pattern = pattern._replace(last=sp.oo, after=pattern.after + 1)
         if pattern.last != sp.oo:
             reader.counts_with(pattern.last, always=True)
         k = sp.Symbol(next(letter for letter in "kjim#" if letter not in map(str, pattern.general.free_symbols - {K})))
         general = for_showing(named(pattern.general.xreplace({K: k}), reader.scope.known))
-        reader.facts.patterns["⋯ is read as the sum of ", general, " for ", k, " from 0 to ", pattern.last, "."] = None
+        reader.facts.patterns[
+            "The dots are read as the sum of ", general, " for ", k, " from 0 to ", pattern.last, "."
+        ] = None
         totals += [*(sp.Mul(*term) for term in before[: -pattern.before])]
         totals.append(_summed(reader, pattern.general, K, sp.S.Zero, pattern.last))
         before, i = [], i + 1 + pattern.after

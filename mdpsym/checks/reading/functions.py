@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 import sympy as sp
 
 from mdpsym.algebra.notation.syntax import Node, Unreadable
-from mdpsym.algebra.parser import checked_power
+from mdpsym.algebra.notation.vocabulary import TRIGONOMETRIC
+from mdpsym.algebra.parser import checked_power, logarithm
 from mdpsym.algebra.unknowns import Greatest, least
 from mdpsym.checks.reading import binders
 from mdpsym.checks.reading.scope import Bindings
@@ -19,11 +20,12 @@ if TYPE_CHECKING:
     from mdpsym.checks.reading.reader import Reader
 
 _OF_ONE = {
-    "log": sp.log,
+    "log": logarithm,
     "exp": lambda x: checked_power(sp.E, x),
     "sqrt": lambda x: checked_power(x, sp.S.Half),
     "abs": lambda x: Greatest(x, -x),
 }
+_OF_ONE |= {name: getattr(sp, name) for name in TRIGONOMETRIC}
 _HIGHEST_DEGREE = 500
 
 
@@ -38,6 +40,12 @@ def applied(reader: Reader, factors: list[Node], i: int, bound: Bindings) -> tup
     is_bracketed = rest[0].base.kind == "bracket" and rest[0].base.text in ("()", "[]", "{}")
     inside = rest[0].base.parts[0] if is_bracketed else rest[0]
     is_list = is_bracketed and set(inside.separators) == {","}
+    if (
+        name in ("max", "min")
+        and inside.kind in ("matrix", "cases")
+        and all(len(row.parts) == 1 for row in inside.parts)
+    ):
+        return (Greatest if name == "max" else least)(*(reader.number(x.parts[0], bound) for x in inside.parts)), i + 2
     if name in ("sum", "prod", "lim", "argmax", "argmin") or (name in ("max", "min") and below and not is_list):
         return binders.over(reader, sign, Node("product", "", rest[0].at, tuple(rest)), bound), len(factors)
     if not is_bracketed and (name not in _OF_ONE or (len(rest) > 1 and rest[1].kind not in ("times", "over"))):

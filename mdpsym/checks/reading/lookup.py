@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 GAMMA = sp.Symbol("gamma")
 _RETURN, _N_STEP_RETURN = f"G_{{{SLOT}}}", f"G_{{{SLOT}:{SLOT}}}"
+_COST_OF_A_PART = 0.2  # beside a term that is written out
 _ESTIMATE, _STATE = f"V({SLOT})", f"S_{{{SLOT}}}"
 
 
@@ -66,6 +67,9 @@ def with_slots(reader: Reader, arguments: Node, bound: Bindings, indices: list[s
     model, text = reader.scope.model, arguments.spelled()
     if model and arguments.kind == "NAME" and text not in bound and any(x.find(text) for x in model.labels.values()):
         return text  # the model's own state or action, and no variable
+    if model and not isinstance(bound.get(text, sp.S.Zero), sp.Expr):
+        indices.append(model.as_index(bound[text]))
+        return SLOT
     is_label = arguments.kind == "bracket" or (arguments.kind == "product" and all(map(is_letter, arguments.parts)))
     if is_label and not mentions(arguments, bound):
         indices.append(sp.Symbol(arguments.spelled()))
@@ -106,18 +110,31 @@ def _defined(reader: Reader, leaf: sp.Expr, definition: Definition, indices: dic
         outer, reader.facts = reader.facts, Facts(whole=dict(reader.facts.whole))
         try:
             if definition.formula:
-                value = reader.value(definition.formula, {symbol.name: x for symbol, x in indices.items()})
+                value = _at_indices(reader, definition.formula, indices)
             else:
                 value = substituted(definition.value, indices)
                 value = substituted(value, {x: resolved(reader, x) for x in leaves_of(value) if _is_name(x)})
+            if reader.facts.used:  # each definition may double the size of the one before
+                reader.spend(_COST_OF_A_PART * sum(1 for _ in sp.preorder_traversal(value)))
             for name in outer.whole.keys() - {symbol.name for symbol in value.free_symbols}:
                 del reader.facts.whole[name]
+            reader.facts.patterns.clear()  # they were shown with the definition
             reader.scope.values[leaf] = value, reader.facts
         finally:
             reader.facts = outer
     value, facts = reader.scope.values[leaf]
     reader.facts.include(facts)
     return value
+
+
+def _at_indices(reader: Reader, formula: Node, indices: dict[sp.Symbol, sp.Expr]) -> Any:
+    bound = {symbol.name: index for symbol, index in indices.items()}
+    try:
+        return reader.value(formula, bound)
+    except Unreadable:  # with n = 1, the terms around ⋯ overlap
+        if not any(index.is_Integer and index > 0 for index in indices.values()):
+            raise
+        return substituted(reader.number(formula, {}), indices)
 
 
 def _is_name(leaf: sp.Expr) -> bool:

@@ -115,11 +115,16 @@ class ModelTerms:
         cause = f"{quoted(text)} could be several {kind}s" if found else f"the model has no {kind} {quoted(text)}"
         raise Unreadable(f"{cause}; its {kind}s are {listed(map(labels.name, range(len(labels))))}", node.at)
 
-    def as_number(self, member: Member, name: Name) -> sp.Expr:
+    def as_index(self, member: Member) -> sp.Expr:
+        """Its label, as the argument of a name that the text defines."""
         labels = self.values.core.states if member.kind == "state" else self.values.core.actions
-        if member.position == ENDED or type(labels[member.position]) is not int:
+        label = "the end of the episode" if member.position == ENDED else labels[member.position]
+        return sp.Integer(label) if type(label) is int else sp.Symbol(str(label))
+
+    def as_number(self, member: Member, name: Name) -> sp.Expr:
+        if not (index := self.as_index(member)).is_Integer:
             raise Unreadable(f"{name.spelled()} is a {member.kind}, and stands where a number must", name.at)
-        return sp.Integer(labels[member.position])
+        return index
 
     def members(self, kind: str) -> list[Any]:
         if kind == "reward":
@@ -139,7 +144,7 @@ class ModelTerms:
             try:
                 terms.append(self.over(sign, others, body, reader, inner) if others else reader.number(body, inner))
             except Unavailable as error:
-                if error.args[1] is not member:
+                if error.args[1] != member:
                     raise
         return COMBINED[sign](terms) if terms else sp.S.Zero
 

@@ -21,7 +21,7 @@ from mdpsym.solvers.solving import solve
 ENDED = -1  # the position of the state after an outcome that ends the episode without reaching a terminal state
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class Member:
     """A state or action that a variable is bound to."""
 

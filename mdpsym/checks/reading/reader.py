@@ -6,6 +6,7 @@ from typing import Any
 
 import sympy as sp
 
+from mdpsym.algebra.notation.macros import require_shallow
 from mdpsym.algebra.notation.syntax import Node, Unreadable
 from mdpsym.algebra.parser import checked_power, checked_product, decimal_number
 from mdpsym.algebra.relations import is_proved
@@ -141,7 +142,7 @@ class Reader:
                 return arrays.cases(self, node, bound)
             case "items":
                 raise Unreadable(f"unexpected {node.parts[1].text!r}", node.parts[1].at)
-        raise Unreadable("⋯ is read only between or after the terms of a sum", node.at)
+        raise Unreadable("dots are read only between or after the terms of a sum", node.at)
 
     def power(self, base: sp.Expr, exponent: sp.Expr) -> sp.Expr:
         if base.is_number and base.is_negative and exponent.is_Rational and exponent.q % 2 and exponent.q > 1:
@@ -150,7 +151,7 @@ class Reader:
 
     def scripted(self, value: Any, scripts: Sequence[Node], bound: Bindings) -> Any:
         if len(scripts) > 1 and all(script.kind == "SUP" for script in scripts):  # a^b^c is a^(b^c)
-            require_within("nesting", len(scripts), "a formula's nesting")
+            require_shallow(len(scripts))
             tower = [self.number(script.parts[0], bound) for script in reversed(scripts)]
             return reduce(lambda above, base: self.power(base, above), [*tower, arrays.scalar(value, scripts[0])])
         for script in scripts:

@@ -55,6 +55,7 @@ class Definition(NamedTuple):
     display: int = 0
     at: int = -1
     doubt: str | None = None
+    is_general: bool = False  # whether its indices have symbols
 
     def bindings(self, leaf: sp.Expr) -> dict[sp.Symbol, sp.Expr] | None:
         """The values of the indices that make it this name."""
@@ -102,7 +103,8 @@ class Scope:
     def define(self, definition: Definition) -> None:
         template = template_of(definition.name)
         self.forget(definition.name)
-        self.definitions.setdefault(template, {})[definition.name] = definition
+        is_general = bool(definition.name.args and definition.name.free_symbols)
+        self.definitions.setdefault(template, {})[definition.name] = definition._replace(is_general=is_general)
 
     def keep_definitions(self, inner: Scope, since: int) -> None:
         """Those that a copy of this scope got from the text at or after a position."""
@@ -127,5 +129,5 @@ class Scope:
         named = self.definitions.get(template_of(leaf), {})
         if leaf in named:
             return named[leaf], {}
-        general = (definition for name, definition in reversed(named.items()) if name.args and name.free_symbols)
+        general = (definition for definition in reversed(named.values()) if definition.is_general)
         return next(((each, bound) for each in general if (bound := each.bindings(leaf)) is not None), None)

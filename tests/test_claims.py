@@ -1,0 +1,154 @@
+import pickle
+
+import numpy as np
+import pytest
+import sympy as sp
+from written_cases import MODELS
+
+import mdpsym as ms
+
+g, x = sp.symbols("gamma x")
+R = sp.Rational
+
+
+@pytest.mark.parametrize(
+    ("truth", "claim", "status"),
+    [
+        (R(729, 100), "7.290", "exact"),
+        (R(729, 100), r"$\frac{729}{100}$", "exact"),
+        (R(725, 100), "7.2", "rounded"),
+        (R(725, 100), "7.3", "rounded"),
+        (R(729, 100), r"v(s_1) \approx 7.3.", "rounded"),
+        (R(729, 100), 7.3, "rounded"),
+        (R(729, 100), "7.2", "truncated"),
+        (R(-729, 100), "−7.2", "truncated"),
+        (R(73, 10), "7.2", "wrong"),
+        (R(729, 100), "7", "wrong"),
+        (R(104, 10), 10, "rounded"),
+        (R(109, 10), "10", "wrong"),
+        (R(4, 100), "0.0", "rounded"),
+        (R(-4, 100), "0.0", "rounded"),
+        (R(9, 100), "0.0", "wrong"),
+        (R(7254, 10**8), "7.25e-05", "rounded"),
+        (R(7259, 10**8), r"7.25 \times 10^{-5}", "truncated"),
+        (R(7264, 10**8), "7.25e-05", "wrong"),
+        (R(1, 3), r"33.3\%", "rounded"),
+        (R(1, 3), 1 / 3, "exact"),
+        (R(1, 3), R(333, 1000), "wrong"),
+        (sp.sqrt(2), "1.414", "rounded"),
+        (sp.oo, r"\infty", "exact"),
+        (sp.oo, "1000", "wrong"),
+        (g / 3, "0.333γ", "wrong"),
+        (g**3 / (1 - g), "γ³/(1−γ)", "exact"),
+        (g**3 / (1 - g), r"\sum_{k=3}^\infty \gamma^k", "exact"),
+        (g**10, "gamma**10", "exact"),
+        (sp.Symbol("β", positive=True), r"\beta", "exact"),
+        (g, r"\gamma + \foo", "undecided"),
+        (1, "1, 2", "undecided"),
+        (2, "1 + 1 = 2", "undecided"),
+        (3, r"3 \text{ million}", "undecided"),
+    ],
+)
+def test_status(truth, claim, status):
+    verdict = ms.check(truth, claim)
+    assert (verdict.status, verdict.holds) == (status, {"wrong": False, "undecided": None}.get(status, True))
+
+
+@pytest.mark.parametrize(
+    ("claim", "slip"),
+    [
+        (g * (2 + g / (1 - g)), "time 0"),
+        ((2 + g / (1 - g)) / g, "too few"),
+        (2 + g**2 / (1 - g), "too many"),
+        (g / (1 - g), "dropped"),
+        (-2 + g / (1 - g), "flipped"),
+    ],
+)
+def test_a_wrong_formula_has_its_difference_a_point_and_its_slip(claim, slip):
+    truth = 2 + g / (1 - g)
+    verdict = ms.check(truth, ms.latex(claim))
+    example, at = verdict.counterexample, {g: verdict.counterexample.at["gamma"]}
+    assert sp.cancel(verdict.difference - (claim - truth)) == 0
+    assert example.before == truth.subs(at) != claim.subs(at) == example.after
+    assert slip in verdict.slip
+
+
+@pytest.mark.parametrize(
+    "truth",
+    [
+        2 * sp.exp(-x) + sp.pi * sp.E,
+        sp.log(x) ** 2 - x ** R(1, 3) * sp.sqrt(2),
+        g * sp.Max(x, 1 - g) + sp.Abs(x) * sp.sin(x),
+        2 * sp.CRootOf(x**5 - 3 * x + 1, 1),
+        sp.Symbol("local") * sp.Symbol("r_max") / sp.Symbol("x'") ** 2,
+        sp.Symbol("I") * sp.Symbol("E") * (1 + sp.Symbol("e") ** 2),
+        sp.Symbol("v") * (1 + x) + sp.Symbol("G_t") + sp.Symbol("p_%"),
+        sp.Piecewise((g, g < R(1, 2)), (1 - g, True)),
+        sp.expand((1 + g + x) ** 9) / (1 - g),
+        sp.Integer(10) ** 200 + 1,
+        0.1 + 0.2,
+        1.2345678912345e-22,
+        -sp.oo,
+    ],
+    ids=lambda truth: str(truth)[:20],
+)
+def test_its_own_latex_is_exact(truth):
+    assert ms.check(truth, ms.latex(truth)).status == "exact"
+
+
+@pytest.mark.parametrize("name", ["silver-student", "silver-student-mrp", "russell-norvig-4x3", "recycling-robot"])
+def test_a_table_s_own_latex_is_exact(name):
+    result = ms.evaluate(ms.textbook.load(name), "uniform")
+    for table in result.v, result.q:
+        verdict = ms.check(table, ms.latex(table))
+        assert (verdict.status, verdict.unchecked) == ("exact", ())
+
+
+def test_silver_s_misprint():
+    verdict = ms.check(ms.solve(MODELS["student"]).q, {("C3", "Pub"): "8.4", "C2": {"Study": 8}})
+    wrong = verdict.entries["C3", "Pub"]
+    assert (verdict.status, verdict.entries["C2", "Study"].status, len(verdict.unchecked)) == ("wrong", "exact", 6)
+    assert (wrong.difference, wrong.slip, verdict.counterexample.state) == (-1, "a dropped immediate reward", "C3")
+    assert "1 + 1·(0.2·6 + 0.4·8 + 0.4·10) = 9.4" in str(verdict)
+    assert pickle.loads(pickle.dumps(verdict)) == verdict
+
+
+def test_the_backup_of_a_mixed_policy():
+    verdict = ms.check(ms.evaluate(MODELS["robot"].subs(gamma=0.5), "uniform").v, {"high": "1"})
+    assert "v(high) = 2 + 0.5·(0.9·v(high) + 0.1·v(low))" in str(verdict)
+
+
+@pytest.mark.parametrize(
+    "claim",
+    [
+        {"s_1": "0.5", "s2": 1.5},
+        ["0.5", "1.5"],
+        np.array([0.5, 1.5]),
+        "state,value\ns1,0.5\ns2,1.5",
+        "| state | v(s) |\n|---|---|\n| $s_1$ | 0.5 |\n| $s_2$ | 1.5 |",
+        "s1 0.5\r\ns2 1.5",
+        r"\begin{tabular}{ll} $s_1$ & $0.5$ \\ \hline $s_2$ & $1.5$ \end{tabular}",
+        r"v_\pi(s_1) &= \frac12 \\ v_\pi(s_2) &\approx 1.5.",
+    ],
+)
+def test_forms_of_a_table(claim):
+    verdict = ms.check(ms.evaluate(MODELS["chain"].subs(gamma="1/3")).v, claim)
+    assert {state: entry.status for state, entry in verdict.entries.items()} == {"s1": "exact", "s2": "exact"}
+
+
+def test_a_table_in_floats():
+    forest = ms.textbook.load("forest", gamma=0.96)
+    verdict = ms.check(ms.solve(forest, exact=False).v, ["5.93", "78.1056", "82.1"])
+    assert [entry.status for entry in verdict.entries.values()] == ["wrong", "exact", "rounded"]
+
+
+@pytest.mark.parametrize("claim", [{}, "", {"s1": " "}, {"s9": 1}, {"s1": 1, "s_1": 2}, [1, 2, 3], 3, "s1 1\ns9 2"])
+def test_bad_tables(claim):
+    with pytest.raises(ms.MDPError):
+        ms.check(ms.evaluate(MODELS["chain"]).v, claim)
+
+
+@pytest.mark.parametrize("claim", ["", "  ", "$$", None, {"s": 1}, float("nan")])
+def test_bad_claims(claim):
+    with pytest.raises(ms.InvalidInput):
+        ms.check(1, claim)
