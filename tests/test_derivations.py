@@ -89,6 +89,7 @@ def test_refuted(text):
         (r"1 + \gamma + \cdots = \frac{1}{1-\gamma}", "three terms"),
         (r"0+0+0+\gamma^3+\cdots = \frac{\gamma^3}{1-\gamma}", "three terms"),
         (r"0+\gamma 1+\gamma^2 1+\gamma^3 0+\gamma^4 1+\cdots = 1", "three terms"),
+        (r"1 + \gamma + \gamma^2 - \cdots = \frac{1}{1-\gamma}", "sign before the dots"),
         (r"\frac{1}{0} = \frac{1}{0}", "divides by zero"),
         (r"\frac{1}{(1-x)(1+x)-1+x^2} = \frac{1}{(1-x)(1+x)-1+x^2}", "divides by zero"),
         (r"1 + 1 = 2 = \foo", r"column 13 (position 13): \foo"),
@@ -188,7 +189,9 @@ def test_shifted_sums_agree_with_brute_force():
             upper = f"n+{high}" if is_finite else r"\infty"
             texts.append(rf"\sum_{{k={low}}}^{{{upper}}} (k+{offset})^{degree} \gamma^{{k+{power}}} R_{{t+k+{index}}}")
             span = range(low, 4 + high + 1 if is_finite else len(rewards) - 2 - index)
-            totals.append(sum((k + offset) ** degree * Fraction(2, 7) ** (k + power) * rewards[2 + k + index] for k in span))
+            totals.append(
+                sum((k + offset) ** degree * Fraction(2, 7) ** (k + power) * rewards[2 + k + index] for k in span)
+            )
         outcomes.append(ms.check_derivation(" = ".join(texts)).holds)
         assert outcomes[-1] is (totals[0] == totals[1]), texts
     assert 20 < sum(outcomes) < 100

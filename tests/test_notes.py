@@ -66,4 +66,7 @@ def test_json():
     data = json.loads(result.stdout)
     wrong = data["steps"][data["first_error"]]
     assert (result.exit_code, data["proved"], data["refuted"], data["undecided"]) == (1, 8, 1, 3)
-    assert (wrong["line"], wrong["counterexample"]) == (28, {"at": {"gamma": "1/2"}, "state": None, "before": "1", "after": "2"})
+    assert (wrong["line"], wrong["counterexample"]) == (
+        28,
+        {"at": {"gamma": "1/2"}, "state": None, "left": "1", "right": "2"},
+    )

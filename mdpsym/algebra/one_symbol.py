@@ -34,6 +34,7 @@ def breaking_point(
             *margins, value = _around(point, gap, maxima, field)
             if found := nearest_roots([p for x in (*margins, value) for p in _parts(x)], point, lower, upper):
                 break
+        assert found
         if not holds(_at(value, point), 0):
             return as_sympy(point)
         for root in found if not holds(0, 0) and isinstance(value, RationalFunction) else ():

@@ -37,7 +37,9 @@ def open_quantities(left: sp.Expr, relation: str, right: sp.Expr, scope: Scope, 
         return _listed(sides[0] ^ sides[1])
     # 2 + γR_2 = R_1 + γR_2 says what R_1 is. A slip in algebra leaves either no such unknown over, or nothing else.
     gap = tidied(left - right)
-    unknowns = {x for x in leaves_of(gap) & symbols if _families(x) or _is_value(x) or x == left}
+    unknowns = {
+        x for x in leaves_of(gap) & symbols if _is_value(x) or x == left or (_families(x) and sides[0] != sides[1])
+    }
     rest = gap.xreplace(dict.fromkeys(unknowns, sp.S.Zero))
     return _listed(unknowns) if unknowns and (rest.has(sp.zoo, sp.nan) or tidied(rest) != 0) else None
 

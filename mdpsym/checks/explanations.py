@@ -5,7 +5,8 @@ import sympy as sp
 from mdpsym.algebra.domain import Interval
 from mdpsym.algebra.expressions import to_float
 from mdpsym.algebra.field import tidied
-from mdpsym.algebra.relations import Failure, Ranges
+from mdpsym.algebra.ranges import Ranges
+from mdpsym.algebra.relations import Failure
 from mdpsym.algebra.stand_ins import for_showing, named
 from mdpsym.algebra.symbols import name_of
 from mdpsym.algebra.unknowns import leaves_of

@@ -10,7 +10,9 @@ import sympy as sp
 
 from mdpsym.algebra.expressions import substituted
 from mdpsym.algebra.notation.syntax import Node, Unreadable
-from mdpsym.algebra.relations import RELATIONS, Failure, Ranges, are_identical, failure_of, is_proved
+from mdpsym.algebra.proofs import RELATIONS, is_proved
+from mdpsym.algebra.ranges import Ranges
+from mdpsym.algebra.relations import Failure, are_identical, failure_of
 from mdpsym.algebra.unknowns import leaves_of
 from mdpsym.checks.conditions import open_quantities
 from mdpsym.checks.explanations import CUT_EXPONENT, counterexample_of, domain_of, failing_step

@@ -17,7 +17,8 @@ from mdpsym.algebra.notation.chains import Chain, chains_of
 from mdpsym.algebra.notation.lexer import is_plain, tokens_of
 from mdpsym.algebra.notation.macros import shallow
 from mdpsym.algebra.notation.syntax import Node, Unreadable, tree_of
-from mdpsym.algebra.relations import Failure, Ranges, are_identical, failure_of
+from mdpsym.algebra.ranges import Ranges
+from mdpsym.algebra.relations import Failure, are_identical, failure_of
 from mdpsym.algebra.signs import sign_of_number
 from mdpsym.algebra.stand_ins import key_of
 from mdpsym.algebra.unknowns import with_own_maxima
@@ -81,7 +82,7 @@ def judged_claim(truth: Truth, claim: Any, scope: Scope) -> ClaimVerdict:
 def _as_text(claim: Any) -> str | None:
     """The digits of a plain number, which say how precise it is."""
     is_plain_number = isinstance(claim, float | np.floating | Decimal) and math.isfinite(claim)
-    is_short = isinstance(claim, int | np.integer) and not isinstance(claim, bool) and abs(claim) < 10**100
+    is_short = isinstance(claim, int | np.integer) and not isinstance(claim, bool) and abs(int(claim)) < 10**100
     return str(claim) if is_plain_number or is_short else None
 
 

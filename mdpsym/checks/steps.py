@@ -7,9 +7,9 @@ from typing import NamedTuple
 import sympy as sp
 
 from mdpsym.algebra.notation.chains import Chain
-from mdpsym.algebra.notation.lexer import Token
 from mdpsym.algebra.notation.macros import shallow
 from mdpsym.algebra.notation.syntax import Node, Unreadable, tree_of
+from mdpsym.algebra.notation.tokens import Token
 from mdpsym.checks import stipulations
 from mdpsym.checks.conditions import assumed
 from mdpsym.checks.findings import Finding, undecided
@@ -160,6 +160,7 @@ class Walker:
                 doubt = f"the definition of {name} could not be used"
                 stipulations.define(name, None, self.scope, at=chain.start, doubt=doubt)
             raise
+        assert isinstance(right, Node)
         if stipulations.is_recursion(name, facts):
             return None
         rough = f"{name} is given only roughly" if chain.signs[0] == "≈" else None

@@ -1,5 +1,6 @@
 """Checked derivations as JSON."""
 
+from dataclasses import replace
 from typing import Any
 
 from mdpsym.checks.verdict import DerivationVerdict, Step, Verdict
@@ -9,7 +10,15 @@ from mdpsym.render.json_views import data_of
 @data_of.register
 def _(step: Step, with_q: bool) -> dict[str, Any]:
     own = {"line": step.line, "column": step.column, "status": step.status, "text": step.text}
-    return own | data_of.dispatch(Verdict)(step, with_q)
+    data = own | data_of.dispatch(Verdict)(replace(step, counterexample=None), with_q)
+    if example := step.counterexample:
+        data["counterexample"] = {
+            "at": example.at,
+            "state": example.state,
+            "left": example.before,
+            "right": example.after,
+        }
+    return data
 
 
 @data_of.register

@@ -7,9 +7,9 @@ from collections.abc import Container
 from dataclasses import dataclass, field
 
 from mdpsym.algebra.notation.layout import top_level
-from mdpsym.algebra.notation.lexer import Token
 from mdpsym.algebra.notation.macros import require_shallow
 from mdpsym.algebra.notation.stretches import OPERATORS, Stretch, stretches_of
+from mdpsym.algebra.notation.tokens import Token
 
 _QUANTIFIER = re.compile(r"(?i)\bfor (all|any|each|every)\b")
 _CONDITION = re.compile(r"(?i)\b(if|iff|when|whenever|for|at|provided|assuming|given|unless)( that)?\W*$")

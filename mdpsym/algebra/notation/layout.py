@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from mdpsym.algebra.notation.lexer import CLOSING, ENDS_OPERAND, OPENING, Token
+from mdpsym.algebra.notation.tokens import CLOSING, ENDS_OPERAND, OPENING, Token
 
 BREAKS = ("ROW", "TAB", "GAP", "NEWLINE", "LAYOUT")
 _BEFORE_A_BLOCK = ("ARROW", "ROW", "TAB", "GAP", "LAYOUT", "REMARK", "TEXT")

@@ -5,7 +5,7 @@ from collections.abc import Container, Iterator
 from dataclasses import dataclass, field
 
 from mdpsym.algebra.notation.layout import top_level
-from mdpsym.algebra.notation.lexer import ENDS_OPERAND, Token
+from mdpsym.algebra.notation.tokens import ENDS_OPERAND, Token
 
 OPERATORS = ("SIGN", "TIMES", "OVER")
 _CONNECTIVE = re.compile(r"(?i)(if|when|for|where|with|and|so|since|then|thus|hence|by|as|or|i\.e\.)[,:]?")

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import lark
 
-from mdpsym.algebra.notation.lexer import CLOSING, OPENING, Token
+from mdpsym.algebra.notation.tokens import CLOSING, OPENING, Token
 from mdpsym.algebra.symbols import GREEK
 from mdpsym.errors import Undecided
 

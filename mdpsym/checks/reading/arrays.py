@@ -11,7 +11,7 @@ import sympy as sp
 from mdpsym.algebra.field import tidied
 from mdpsym.algebra.notation.syntax import Node, Unreadable
 from mdpsym.algebra.parser import checked_sum
-from mdpsym.algebra.relations import RELATIONS
+from mdpsym.algebra.proofs import RELATIONS
 from mdpsym.checks.reading.scope import Bindings
 
 if TYPE_CHECKING:

@@ -143,6 +143,9 @@ def series(reader: Reader, terms: list[Node], bound: Bindings) -> sp.Expr:
             pattern = pattern_of(before, after)  # type: ignore[arg-type]
         except Undecided as error:
             raise Unreadable(str(error), terms[i].at) from None
+        signs = {term[0] for term in [*before[-pattern.before :][1:], *after[: pattern.after]] if term}
+        if (-1 if terms[i].kind == "negative" else 1) not in signs:
+            raise Unreadable("the sign before the dots is not that of the terms", terms[i].at)
         if pattern.after == len(after) and i + len(after) + 2 == len(values):  # as in 1 + γ + ⋯ + γ^n + ⋯
             pattern = pattern._replace(last=sp.oo, after=pattern.after + 1)
         if pattern.last != sp.oo:

@@ -9,7 +9,7 @@ import sympy as sp
 from mdpsym.algebra.notation.macros import require_shallow
 from mdpsym.algebra.notation.syntax import Node, Unreadable
 from mdpsym.algebra.parser import checked_power, checked_product, decimal_number
-from mdpsym.algebra.relations import is_proved
+from mdpsym.algebra.proofs import is_proved
 from mdpsym.algebra.stand_ins import key_of
 from mdpsym.algebra.unknowns import COST_OF_A_TERM, Greatest, is_counting
 from mdpsym.checks.reading import arrays, binders, functions, lookup
@@ -178,7 +178,7 @@ def _with_dots_apart(terms: list[Node]) -> list[Node]:
     if last.kind != "DOTS" or not factors or (factors[-1].kind == "NUMBER" and "." in factors[-1].text):
         return terms
     rest = Node("product", "", factors[0].at, tuple(factors))
-    return [*terms[:-1], terms[-1]._replace(parts=(rest,)) if terms[-1].kind == "negative" else rest, last]
+    return [*terms[:-1], *(terms[-1]._replace(parts=(x,)) if terms[-1].kind == "negative" else x for x in (rest, last))]
 
 
 def _with_maxima_extended(terms: list[Node]) -> list[Node]:

@@ -10,7 +10,7 @@ import sympy as sp
 
 from mdpsym.algebra.domain import Interval
 from mdpsym.algebra.notation.syntax import Node
-from mdpsym.algebra.relations import Ranges
+from mdpsym.algebra.ranges import Ranges
 from mdpsym.algebra.stand_ins import key_of
 from mdpsym.algebra.symbols import name_of
 from mdpsym.algebra.unknowns import Entry, is_counting
