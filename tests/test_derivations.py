@@ -32,6 +32,10 @@ def rows(text):
     G_5 = 0 \\ R_5 = 2 \\ \gamma = 0.5 \\ G_4 = R_5 + \gamma G_5 = 2
     \gamma r \le r, \quad r \ge 0
     \gamma \ne 1
+    \sum_{k=0}^\infty \gamma^k = \frac{1}{1-\gamma} \quad \text{(geometric series, $\gamma<1$)}
+    \begin{array}{l} 1+1 = 2 \\ -2 = -2 \end{array}
+    \text{For } \gamma = 0.9: \quad \frac{1}{1-\gamma} = 10
+    \forall n \ge 1, \; \gamma^n \le \gamma
     1+\gamma+\gamma^2+\gamma^3\cdots = \frac{1}{1-\gamma}
     1+\gamma+\gamma^2+\cdots+\gamma^n+\cdots = \frac{1}{1-\gamma}
     R_1+\cdots+\gamma^{n-2}R_{n-1}+\gamma^{n-1}R_n = \sum_{k=1}^n \gamma^{k-1}R_k
@@ -65,6 +69,11 @@ def test_proved(text):
     G_t = R_t + \gamma G_{t+1}
     G_t = \gamma G_{t+1}
     \gamma < 0.5
+    2 != 2
+    1 = 1 \\ \forall n, \quad \sum_{k=1}^n k = n^2
+    1 = 1 \\ \text{for } \gamma = 0.9, \quad \frac{1}{1-\gamma} = 11
+    v = \frac{1}{1-\gamma} \\ \text{If } \gamma = 0.9, \quad v = 11
+    3 + R_t + \gamma R_{t+1} = \gamma (3 + R_t + \gamma R_{t+1})
     \gamma r \le r
     \gamma r < r, \quad r \ge 0
     \frac{1}{1-\gamma} = 10
@@ -90,6 +99,7 @@ def test_refuted(text):
         (r"0+0+0+\gamma^3+\cdots = \frac{\gamma^3}{1-\gamma}", "three terms"),
         (r"0+\gamma 1+\gamma^2 1+\gamma^3 0+\gamma^4 1+\cdots = 1", "three terms"),
         (r"1 + \gamma + \gamma^2 - \cdots = \frac{1}{1-\gamma}", "sign before the dots"),
+        (r"\sum_{k=0}^n \gamma^k R_k = \sum_{k=0}^n \gamma^{R_k}", "no proof"),
         (r"\frac{1}{0} = \frac{1}{0}", "divides by zero"),
         (r"\frac{1}{(1-x)(1+x)-1+x^2} = \frac{1}{(1-x)(1+x)-1+x^2}", "divides by zero"),
         (r"1 + 1 = 2 = \foo", r"column 13 (position 13): \foo"),
@@ -163,6 +173,18 @@ def test_with_a_model():
     assert ms.check_derivation(r"v_\pi(s) = \gamma v_\pi(s)", chain).counterexample.state == "s1"
     assert ms.check_derivation(r"v_\pi(s_1) = 10 \gamma = 9", chain.subs(gamma=0.9)).holds is True
     assert ms.check_derivation(r"1 + \gamma + \gamma^2 + \cdots = \frac{1}{1-\gamma}", MODELS["student"]).holds is True
+
+
+def test_conditions_below_their_formulas():
+    first, second = r"\frac{1}{1-\gamma^2}", r"\frac{3\gamma}{1-\gamma^2}"
+    rows = r"v_*(t) &= A \\ &\quad \text{if } \gamma < \frac13 \\ v_*(t) &= B \\ &\quad \text{if } \gamma > \frac13"
+    cases = (
+        r"v_*(t) = \begin{cases} \begin{aligned} & A \\ &\quad \text{if } \gamma < \frac13 \end{aligned} \\"
+        r" \\[-2ex] B & \text{otherwise} \end{cases}"
+    )
+    for text in rows, cases:
+        assert ms.check_derivation(text.replace("A", first).replace("B", second), MODELS["fork"]).holds is True
+        assert ms.check_derivation(text.replace("A", second).replace("B", first), MODELS["fork"]).holds is False
 
 
 def test_nothing_is_earned_after_termination():

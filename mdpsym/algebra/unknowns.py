@@ -87,7 +87,7 @@ class Tail(_Opaque):
     def is_free(self) -> bool:
         """Whether it can take any value, whatever the other unknowns are."""
         body, k = self.args[:2]
-        bases = [factor.base if factor.is_Pow and factor.exp > 0 else factor for factor in sp.Mul.make_args(body)]
+        bases = [x.base if x.is_Pow and x.exp.is_Integer and x.exp > 0 else x for x in sp.Mul.make_args(body)]
         return all(isinstance(base, Entry) for base in bases) and all(
             not (index - k).has(k) for index in indices_with(body, k)
         )

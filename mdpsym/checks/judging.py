@@ -73,7 +73,9 @@ class Judge:
     def _is_bellman_equation(self, left: Node, right: Node) -> bool:
         """Whether the right side is the backup of the value on the left. That needs no solving."""
         model, name = self.scope.model, whole_name(left, (), ())
-        if not (model and name and name.letter in "vVqQ" and name.letter.lower() in map(str.lower, letters_in(right))):
+        if not (model and name and name.letter in "vVqQ"):
+            return False
+        if not (set("vVqQ") & letters_in(right) or name.labels == ["*"]):  # a closed form is quicker to compare
             return False
         backed_up, unsolved = (Judge(replace(self.scope.copy(), backups=n), self.sequences) for n in (1, 0))
         try:

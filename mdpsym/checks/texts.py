@@ -31,6 +31,8 @@ from mdpsym.progress import report
 _HOLDS = {"wrong": False, "undecided": None}
 _DISCOUNT = re.compile(r"(?i)(?:γ|gamma|discount(?: factor| rate)?)\s*(?:=|of|is|to)?\s*\$?(0?\.[0-9]+)")
 _RELATION = re.compile(r"[=<>≈≤≥]|\\(approx|[lg]eq?|doteq)(?![A-Za-z])")
+_REMARK = re.compile(r"\\(?:intertext|text[a-z]*|mbox)\{[^{}]*(?:\{[^{}]*\}[^{}]*)*\}")
+_INNER_BLOCK = re.compile(r"\\begin\{(aligned|split|gathered)")
 _MOST_NEARBY = 8
 _WIDEST_SIDE = 70
 
@@ -87,11 +89,7 @@ def checked_text(text: str, scope: Scope, path: str | None = None, is_markdown: 
 def _read(text: str, scope: Scope, is_document: bool, is_markdown: bool) -> Iterator[Read]:
     """Each passage's chains. In a pasted text, inline mathematics and stray relations are checked too."""
     macros, names = dict[str, Macro](), Reader(scope)
-    is_bare = not is_document and not any(
-        x.kind in ("display", "inline")
-        and not text.startswith(("\\begin{aligned", "\\begin{split", "\\begin{gathered"), x.start)
-        for x in passages_of(text, False, {})
-    )
+    is_bare = not is_document and _is_one_formula(text)
     for passage in [Passage("display", 0, len(text))] if is_bare else passages_of(text, is_markdown, macros):
         kind, start, end = passage
         if not is_document and (kind == "inline" or (kind == "prose" and _RELATION.search(text, start, end))):
@@ -113,6 +111,13 @@ def _read(text: str, scope: Scope, is_document: bool, is_markdown: bool) -> Iter
             if not is_document:
                 raise
             yield passage, undecided(error) if kind == "display" else []
+
+
+def _is_one_formula(text: str) -> bool:
+    """Whether it is in mathematics mode throughout, with no delimiters around its parts."""
+    text = _REMARK.sub("", text)
+    parts = (passage for passage in passages_of(text, False, {}) if passage.kind in ("display", "inline"))
+    return all(_INNER_BLOCK.match(text, passage.start) for passage in parts)
 
 
 def _nearby(passages: list[Read], i: int, text: str) -> list[Chain]:

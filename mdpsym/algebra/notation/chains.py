@@ -13,6 +13,7 @@ from mdpsym.algebra.notation.tokens import Token
 
 _QUANTIFIER = re.compile(r"(?i)\bfor (all|any|each|every)\b")
 _CONDITION = re.compile(r"(?i)\b(if|iff|when|whenever|for|at|provided|assuming|given|unless)( that)?\W*$")
+_GOES_ON = re.compile(r"[ (]*(if|when|whenever|provided|for( all| any)?) *")
 _WHERE = re.compile(r"(?i)\b(where|with|such that|s\.t\.)\W*$")
 _RESERVATION = re.compile(r"(?i)^\W*(if|when|whenever|provided|assuming|unless|only|for (small|large))\b|[=<>≤≥]")
 
@@ -85,6 +86,7 @@ class _Splitter:
         self.shares_row = False  # whether it began after another in its row
         self.waiting: list[Chain] = []  # conditions that came before their chains
         self.has_used_waiting = False
+        self.in_prose = False  # in sentences that an array breaks into lines
         self.layouts: list[str] = []  # the environments that are open
 
     def add(self, stretch: Stretch) -> None:
@@ -92,9 +94,13 @@ class _Splitter:
             if token.kind == "LAYOUT":
                 self.layouts = [*self.layouts, token.text] if token.text else self.layouts[:-1]
                 require_shallow(len(self.layouts))
+                self.in_prose = False
             if token.kind in ("ROW", "LAYOUT"):
                 self.mode, self.in_row = "", False
             elif token.kind == "REMARK":
+                self.in_prose |= self.layouts == ["table"] and not self.in_row and len(token.text.split()) > 1
+                # An indented row that opens with "if" goes on from the one above.
+                self.in_row |= bool(self.main and _GOES_ON.fullmatch(token.text)) and stretch.follows("TAB", "GAP")
                 self.note(token.text, is_last=not stretch.runs or stretch.before[-1].kind == "ROW")
         is_entry = self.layouts[1:].count("table") and not (stretch.has_relation or stretch.is_aligned)
         if not stretch.runs or (is_entry and not (self.in_row and self.current and self.current.is_open)):
@@ -135,7 +141,7 @@ class _Splitter:
             return (
                 None if first.text == "-" and (is_new_column or stretch.follows("COMMA", "STOP", "REMARK")) else current
             )
-        is_wrapped = self.layouts == ["table"] and not stretch.tabs and not stretch.follows("LAYOUT", "REMARK")
+        is_wrapped = self.in_prose and not stretch.tabs and not stretch.follows("LAYOUT", "REMARK")
         if is_wrapped or (not current.relations and current is self.main):  # a sentence's formula, or a long left side
             return current
         chain = self.columns.get(max(stretch.tabs - 1, 0) // 2, self.main)
@@ -160,7 +166,11 @@ class _Splitter:
         is_bound = bool(set(chain.signs) & set("<>≤≥≠"))
         if chain.after_arrow:
             self.begin(chain, stretch)
-        elif self.mode == "condition" or (is_set_off and _is_range(chain)) or (self.mode == "where" and is_bound):
+        elif (
+            self.is_condition(chain, stretch)
+            or (is_set_off and _is_range(chain))
+            or (self.mode == "where" and is_bound)
+        ):
             self.mode = "condition" if stretch.has_relation else self.mode
             if main and self.in_row:
                 main.conditions.append(chain)
@@ -168,12 +178,22 @@ class _Splitter:
                 self.waiting, self.has_used_waiting = [*self.waiting * (not self.has_used_waiting), chain], False
         elif states_something:
             self.begin(chain, stretch)
-        elif self.mode or (self.layouts == ["table"] and self.current and self.current.is_mention):
+        elif self.mode or (self.in_prose and self.current and self.current.is_mention):
             chain.is_mention = True
         else:
             if main:
                 main.doubts[len(main.sides) - 1] = "what follows it may be meant as part of it"
             self.begin(chain, stretch)
+
+    def is_condition(self, chain: Chain, stretch: Stretch) -> bool:
+        """Not the statement that follows one, as in "for γ = 0.9, v = 10" or "for all n, n + 1 > n"."""
+        if self.mode != "condition" or stretch.is_aligned:
+            return False
+        remarks = [token.text for token in stretch.before if token.kind == "REMARK"]
+        if not chain.relations or (remarks and not _QUANTIFIER.search(remarks[-1])):
+            return True
+        is_value = chain.signs == ["="] and len(chain.sides[0]) == 1
+        return _is_range(chain) or (is_value and bool(self.in_row or remarks))
 
     def begin(self, chain: Chain, stretch: Stretch) -> None:
         was_mention, chain.is_mention = chain.is_mention, False

@@ -14,14 +14,20 @@ def top_level(tokens: list[Token]) -> Iterator[list[Token]]:
     tokens = _without_frames(tokens)
     opened: list[Token] = []
     run: list[Token] = []
+    layouts = 0  # that are open inside the brackets
     for i, token in enumerate(tokens):
         if token.kind == "BAR":
             token = token._replace(kind=_role_of_bar(tokens, i, run, opened))
         elif token.kind == "MID" and opened and opened[-1].text == token.text == "|":
             token = token._replace(kind="CLOSE")
-        if opened and token.kind in BREAKS and not (opened[-1].kind == "BEGIN" and token.kind in ("ROW", "TAB")):
+        if opened and token.kind == "LAYOUT":
+            layouts += 1 if token.text else -1
+        parts_cells = opened and opened[-1].kind == "BEGIN" and token.kind in ("ROW", "TAB") and layouts <= 0
+        if opened and token.kind in BREAKS and not parts_cells:
             continue
         if opened and opened[-1].text == "cases" and token.kind in ("STOP", "COMMA", "TEXT", "REMARK"):
+            if token.text.strip() in ("if", "for", "when", "otherwise") and run[-1].kind != "TAB":
+                run.append(token._replace(kind="TAB"))
             ends_cell = all(later.kind in (*BREAKS, "END") for later in tokens[i + 1 : i + 2])
             if token.text.strip(" ,.") in ("", "if", "for", "when") and (token.kind != "COMMA" or ends_cell):
                 continue
@@ -37,7 +43,7 @@ def top_level(tokens: list[Token]) -> Iterator[list[Token]]:
             opened.pop()
         if not opened:
             yield run
-            run = []
+            run, layouts = [], 0
     if run:
         yield run
 

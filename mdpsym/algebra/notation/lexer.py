@@ -50,6 +50,8 @@ class _Lexer(CommandReader):
             self.script("SUB" if text == "_" else "SUP", piece)
         elif text in ":<>=~" and text + stream.peek()[0] in words.DIGRAPHS:
             self.add(*words.DIGRAPHS[text + stream.take().text], piece)
+        elif text == "!" and self.text[piece.start - 1 : piece.start].isspace() and stream.accept("="):
+            self.add("RELATION", "≠", piece)
         elif text in words.TOKENS:
             self.add(*words.TOKENS[text], piece)
         elif text == "{":
