@@ -133,3 +133,23 @@ def test_long_conditions_hold_just_where_the_policy_is_optimal(seed):
     for gamma in (sp.Rational(k, 100) for k in (5, 50, 68, 70, 72, 95)):
         optimal = ms.solve(mdp.subs(gamma=gamma)).optimal_actions
         assert bool(condition.subs(ms.gamma, gamma)) == all(policy[state] in optimal[state] for state in policy)
+
+
+def rebuilt(expression):
+    return expression.func(*map(rebuilt, expression.args)) if expression.args else expression
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_formulas_are_just_what_sympy_would_build(seed):
+    rng, names = random.Random(seed), [ms.gamma, sp.Symbol("p", positive=True), sp.Symbol("r")][: 1 + seed % 3]
+
+    def polynomial(terms):
+        coefficients = (sp.Rational(rng.choice([-2, -1, 1, 1, 3]), rng.choice([1, 1, 2, 3])) for _ in range(terms))
+        return sp.Add(*(c * sp.Mul(*(x ** rng.randrange(terms + 1) for x in names)) for c in coefficients))
+
+    for terms in 1, 2, 3, 40:
+        top = polynomial(terms)
+        for bottom in 1, 6, polynomial(1), (2 - ms.gamma) ** 30 * (1 - ms.gamma), polynomial(3) or 1:
+            value, point = ms.discounted_return([top / bottom]), dict.fromkeys(names, sp.Rational(3, 17))
+            assert value == rebuilt(value)
+            assert value.xreplace(point) == (top / bottom).xreplace(point)

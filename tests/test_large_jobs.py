@@ -144,3 +144,11 @@ def test_threads_may_share_a_model_and_a_result():
         together = list(pool.map(work, range(6)))
     shared = ms.evaluate(chain).v
     assert together == list(map(work, range(6)))
+
+
+@pytest.mark.parametrize("gamma", [Fraction(9, 10), 1])
+def test_closed_forms_in_the_slip_alone(gamma):
+    slip, policy = sp.Symbol("p"), dict.fromkeys(range(48), 1) | dict.fromkeys(range(6, 48, 7), 2)
+    v = ms.evaluate(ms.from_transitions(models.maze_rows(7, slip), gamma, terminal=[48]), policy).v
+    truth = oracles.policy_values(models.maze_rows(7, Fraction(2, 7)), policy, gamma)
+    assert {state: v[state].xreplace({slip: sp.Rational(2, 7)}) for state in truth} == truth

@@ -6,12 +6,12 @@ for a random u almost surely no shorter one.
 """
 
 import random
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-from flint import fmpz, fmpz_mod_poly_ctx, fmpz_poly, nmod_mat
+from flint import fmpz, fmpz_mod_poly_ctx, fmpz_poly
 
+from mdpsym.algebra.residues import from_residues, matrix_modulo, primes
 from mdpsym.algebra.segments import Array, objects
 from mdpsym.algebra.sparse import SparseMatrix
 from mdpsym.progress import report
@@ -24,38 +24,19 @@ def likely_annihilator(matrix: SparseMatrix, vectors: Array) -> fmpz_poly | None
     """For every row of `vectors` at once. None after an unlucky prime. Raises TooLarge."""
     chance = random.Random(0)
     mix, view = (objects(fmpz(chance.getrandbits(40)) for _ in range(count)) for count in vectors.shape)
-    sequence, degree = _until_recurrent(matrix, mix @ vectors, view, next(_primes()))
-    return _from_residues(lambda prime: fmpz_mod_poly_ctx(prime).minpoly(sequence), degree)
+    sequence, degree = _until_recurrent(matrix, mix @ vectors, view, next(primes()))
+    return _polynomial(lambda prime: fmpz_mod_poly_ctx(prime).minpoly(sequence), degree)
 
 
 def likely_characteristic(matrix: SparseMatrix) -> fmpz_poly | None:
     """As FLINT finds it, but one prime at a time, so that it can be interrupted."""
     rows = matrix.rows()
-
-    def modulo(prime: int) -> Any:
-        dense = nmod_mat(len(rows), len(rows), prime)
-        for i, row in enumerate(rows):
-            for j, entry in row.items():
-                dense[i, j] = entry
-        return dense.charpoly()
-
-    return _from_residues(modulo, len(rows))
+    return _polynomial(lambda prime: matrix_modulo(rows, prime).charpoly(), len(rows))
 
 
-def _from_residues(modulo: Callable[[int], Any], degree: int) -> fmpz_poly | None:
-    coefficients, modulus = np.zeros(degree + 1, object), fmpz(1)
-    for prime in _primes():
-        report("finding the denominator", modulus.bit_length())
-        residues = objects(map(int, modulo(prime).coeffs()))
-        if len(residues) != len(coefficients):
-            break
-        steps = (
-            (residues - coefficients % prime) * pow(int(modulus % prime), -1, prime) + prime // 2
-        ) % prime - prime // 2
-        if not steps.any():
-            return fmpz_poly(coefficients.tolist())
-        coefficients, modulus = coefficients + steps * objects([modulus]), modulus * prime
-    return None
+def _polynomial(modulo: Callable[[int], Any], degree: int) -> fmpz_poly | None:
+    coefficients = from_residues(lambda prime: modulo(prime).coeffs(), degree + 1)
+    return None if coefficients is None else fmpz_poly(coefficients)
 
 
 def _until_recurrent(matrix: SparseMatrix, vector: Array, view: Array, prime: int) -> tuple[list[fmpz], int]:
@@ -70,7 +51,3 @@ def _until_recurrent(matrix: SparseMatrix, vector: Array, view: Array, prime: in
         digits = sequence[degree].bit_length() * DIGITS_PER_BIT if degree < len(sequence) else 0
         require_within("answer_digits", size * degree * (digits + DIGITS_PER_TERM), PREDICTED)
     return sequence, degree
-
-
-def _primes() -> Iterator[int]:
-    return (n for n in range(2**62 - 1, 0, -2) if fmpz(n).is_prime())

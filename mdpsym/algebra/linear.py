@@ -7,6 +7,7 @@ Strongly connected blocks are solved one at a time, sinks first:
     trees and thin bands                    sparse elimination, which fills in almost nothing
     numbers only                            FLINT's dense solver if small, else lifting
     z a symbol, few symbols in P            the characteristic polynomial
+    one symbol, in which P is linear        the same, modulo primes
     anything else                           sparse elimination
 """
 
@@ -21,6 +22,7 @@ from mdpsym.algebra.denominators import over_common_denominator, without_shared_
 from mdpsym.algebra.elimination import Plan, eliminate, minimum_degree_plan
 from mdpsym.algebra.lazy_vector import LazyVector, Link, Unreduced
 from mdpsym.algebra.lifting import IllConditioned, Lifter
+from mdpsym.algebra.pencil import solve_pencil
 from mdpsym.algebra.polynomials import is_dense, product, univariate
 from mdpsym.algebra.prediction import independent_parts, require_modest_answer
 from mdpsym.algebra.rational_function import Element, RationalFunction, balanced, digits_in, ring_of
@@ -32,6 +34,7 @@ from mdpsym.size_limits import DIGITS_PER_TERM, PREDICTED, require_within
 
 _THIN = 6  # entries changed for each unknown eliminated; a cycle takes 4
 _DENSE_SIZE = 40  # about where lifting overtakes FLINT's dense solver on grids
+_PENCIL_SIZE = 30  # and where working modulo primes overtakes elimination
 _SAMPLED = 31  # of so many single states, one has its size measured
 _LONG = 5000  # digits
 SLOW_SIZE = 1500  # of a block that takes about a second to solve exactly
@@ -147,6 +150,8 @@ def _solve_block(rows: list[Row], right_side: list[Element], z: Element) -> list
     if not solved and all(map(is_dense, chain([denominator], scaled, *map(dict.values, system)))):
         system = [{j: univariate(entry, 0) for j, entry in row.items()} for row in system]
         scaled, denominator = [univariate(b, 0) for b in scaled], univariate(denominator, 0)
+        solved = solve_pencil(system, scaled) if len(system) > _PENCIL_SIZE and not thin_plan else None
+        solved = solved and without_shared_factor(*solved)
     tops, bottom = solved or without_shared_factor(*eliminate(system, scaled, thin_plan))
     bottom = product(bottom, denominator)
     return [Unreduced(top, bottom) for top in tops]
