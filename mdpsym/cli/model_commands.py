@@ -30,7 +30,12 @@ class Asked:
     mdp: ms.MDP
     values: dict[str, str]
     used: set[str] = field(default_factory=set)
+    left: dict[str, str] = field(default_factory=dict)  # those that the model had no use for
+    full: bool = False
     failures: list[str] = field(default_factory=list)  # of a command that gates a build
+
+    def require_used(self) -> None:
+        args.require_used(self.left, self.used)
 
     def expression(self, flag: str, text: str | None) -> Any:
         return args.at_values(flag, text, self.values, self.used)
@@ -67,9 +72,11 @@ def on_a_model(command: Callable[..., Any]) -> Callable[..., None]:
             if own.get("over") in parameters_of(model.partition(":")[2]):  # a catalogue parameter becomes a symbol
                 values.setdefault(own["over"], own["over"])
             mdp, left = args.read_model(model, values, terminal, start, env)
-            asked = Asked(mdp, values)
+            asked = Asked(mdp, values, left=left, full=full)
             result = command(asked, **own)
-            args.require_used(left, asked.used)
+            asked.require_used()
+            if result is None:
+                return
             text = rendered(result, output, own.get("with_q", False), full)
         print(text)
         if asked.failures:
@@ -79,6 +86,8 @@ def on_a_model(command: Callable[..., Any]) -> Callable[..., None]:
             raise typer.Exit(FAILED if result.holds is False else UNDECIDED)
 
     first, *shared, _ = inspect.signature(run).parameters.values()
+    if inspect.signature(command).return_annotation is None:  # it prints nothing
+        shared = [parameter for parameter in shared if parameter.name != "output"]
     own = [p.replace(kind=p.KEYWORD_ONLY) for p in list(inspect.signature(command).parameters.values())[1:]]
     run.__signature__ = inspect.Signature([first, *own, *shared])  # type: ignore[attr-defined]
     run.__annotations__ |= {parameter.name: parameter.annotation for parameter in own}

@@ -8,8 +8,7 @@ import typer
 import mdpsym as ms
 from mdpsym.cli import arguments as args
 from mdpsym.cli.arguments import option
-from mdpsym.cli.model_commands import Asked
-from mdpsym.cli.running import guarded
+from mdpsym.cli.model_commands import Asked, on_a_model
 
 app = typer.Typer()
 
@@ -26,28 +25,18 @@ class Notation(StrEnum):
 
 
 @app.command()
+@on_a_model
 def report(
-    model: args.Model,
+    asked: Asked,
     path: Annotated[str, typer.Option("--output", "-o", metavar="FILE", help="A name that ends in .tex or .html.")],
     policy: args.PolicyFile = None,
     title: Annotated[str | None, option("--title", "TEXT", "The document's title.")] = None,
     numbers: Annotated[Numbers, typer.Option(case_sensitive=False, help="How to write numbers.")] = Numbers.BOTH,
     digits: Annotated[int | None, option("--digits", "N", "The significant digits of a decimal.")] = None,
     notation: Annotated[Notation, typer.Option(help="How to write values.")] = Notation.LOWER,
-    gamma: args.Gamma = None,
-    set_: args.Set = None,
-    full: args.Full = False,
-    limit: args.Limit = None,
-    terminal: args.Terminal = None,
-    start: args.Start = None,
-    env: args.Env = None,
 ) -> None:
     """Write the model, its pictures and a worked solution, as LaTeX or as one HTML file."""
-    with guarded(limit):
-        values = args.settings(set_, gamma)
-        mdp, left = args.read_model(model, values, terminal, start, env)
-        asked = Asked(mdp, values)
-        followed = asked.policy(policy)
-        args.require_used(left, asked.used)
-        style = {"numbers": numbers.value, "digits": digits, "notation": notation.value}
-        ms.report(mdp, path, followed, title=title, full=full, **style)
+    followed = asked.policy(policy)
+    asked.require_used()  # before the file is written
+    style = {"numbers": numbers.value, "digits": digits, "notation": notation.value}
+    ms.report(asked.mdp, path, followed, title=title, full=asked.full, **style)

@@ -11,7 +11,6 @@ from mdpsym.errors import InvalidInput
 from mdpsym.io.disk import at_file, write_whole
 from mdpsym.model.mdp import MDP, core_of
 from mdpsym.model.policies import Policy, read_policy
-from mdpsym.render.all_views import blocks_of
 from mdpsym.render.html_pages import html_page
 from mdpsym.render.layouts import wide_blocks
 from mdpsym.render.pictures.charts import scene_of
@@ -22,6 +21,7 @@ from mdpsym.render.styles import Style
 from mdpsym.render.tables import Block, Heading, Table, separated
 from mdpsym.render.tex_pages import PAGE_WIDTH, tex_page
 from mdpsym.render.typesetting import Part, Typesetter
+from mdpsym.render.views import blocks_of
 from mdpsym.render.worked import WorkedSolution, worked_solution
 from mdpsym.render.written import between
 

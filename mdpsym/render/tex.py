@@ -12,7 +12,6 @@ from mdpsym.checks.verdict import Counterexample
 from mdpsym.errors import InvalidInput
 from mdpsym.model.mdp import MDP, core_of
 from mdpsym.model.policies import read_policy
-from mdpsym.render.all_views import blocks_of
 from mdpsym.render.documents import Blocks
 from mdpsym.render.layouts import grid_blocks, policy_table, wide_blocks
 from mdpsym.render.region_views import case_blocks
@@ -24,6 +23,7 @@ from mdpsym.render.tex_math import math_source
 from mdpsym.render.tex_text import text_source
 from mdpsym.render.tex_widths import atoms_of
 from mdpsym.render.typesetting import Typesetter
+from mdpsym.render.views import blocks_of
 from mdpsym.render.written import labelled
 from mdpsym.solvers.iterates import Iterate
 from mdpsym.solvers.policy_regions import Regions

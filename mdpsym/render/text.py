@@ -6,7 +6,6 @@ from typing import Any
 import sympy as sp
 
 from mdpsym.model.core import WALL
-from mdpsym.render.all_views import blocks_of
 from mdpsym.render.styles import Style, is_exactly
 from mdpsym.render.tables import (
     About,
@@ -22,6 +21,7 @@ from mdpsym.render.tables import (
     is_fraction,
 )
 from mdpsym.render.text_formulas import formula_text, printable
+from mdpsym.render.views import blocks_of
 
 _WIDEST_COLUMN = 80
 _LONGEST_LINE = 100

@@ -6,15 +6,19 @@ from typing import Any
 
 from mdpsym.render import documents
 
-_VIEWS = {
-    "mdpsym.model.learned_tables": "mdpsym.render.audit_views",
-    "mdpsym.solvers.learning.replays": "mdpsym.render.audit_views",
-    "mdpsym.checks.verdict": "mdpsym.render.check_views",
+_FEATURES = {
+    "model_views": ("model.mdp",),
+    "value_views": ("solvers.results",),
+    "region_views": ("solvers.policy_regions",),
+    "chain_views": ("solvers.average", "solvers.markov", "solvers.trajectories"),
+    "verdict_views": ("checks.verdict",),
+    "check_views": ("checks.verdict",),
+    "audit_views": ("model.learned_tables", "solvers.learning.replays"),
 }
 
 
 def blocks_of(thing: Any, brief: bool) -> documents.Blocks:
-    for feature, views in _VIEWS.items():
-        if feature in sys.modules:
-            import_module(views)
+    for views, features in _FEATURES.items():
+        if any(f"mdpsym.{feature}" in sys.modules for feature in features):
+            import_module(f"mdpsym.render.{views}")
     return documents.blocks_of(thing, brief)
