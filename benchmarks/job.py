@@ -61,8 +61,8 @@ def measured(job, contender):
 
 
 def _measure(job, contender):
-    arguments, times = job.data(), []
-    while _wants_another(times):
+    arguments, times, started = job.data(), [], time.perf_counter()
+    while _wants_another(times, time.perf_counter() - started):
         answer, work = None, contender(*arguments)
         sp.core.cache.clear_cache()
         began = time.perf_counter()
@@ -72,8 +72,8 @@ def _measure(job, contender):
     return Result(statistics.median(times[1:] or times), peak, job.summary(answer))
 
 
-def _wants_another(times):
+def _wants_another(times, spent):
     """The first run pays for imports and compiling, so it counts only if it is too slow to repeat."""
     if len(times) < 2:
-        return sum(times) < 6
-    return len(times) < (6 if times[-1] > 0.01 else 22) and sum(times[1:]) < 2
+        return sum(times) < 6 and spent < PATIENCE / 3
+    return len(times) < (6 if times[-1] > 0.01 else 22) and sum(times[1:]) < 2 and spent < 8
