@@ -13,8 +13,6 @@ from mdpsym.algebra.notation.tokens import CLOSING, OPENING, Token
 from mdpsym.algebra.symbols import GREEK
 from mdpsym.errors import Undecided
 
-SEPARATORS = ("COMMA", "MID", "RELATION")
-
 
 class Unreadable(Undecided):
     """Text that has no certain meaning. `at` is its position in the source, if it has one."""
