@@ -79,7 +79,7 @@ def test_a_wrong_formula_has_its_difference_a_point_and_its_slip(claim, slip):
         2 * sp.exp(-x) + sp.pi * sp.E,
         sp.log(x) ** 2 - x ** R(1, 3) * sp.sqrt(2),
         g * sp.Max(x, 1 - g) + sp.Abs(x) * sp.sin(x),
-        2 * sp.CRootOf(x**5 - 3 * x + 1, 1),
+        2 * sp.CRootOf(x**5 - 7 * x + 3, 1),
         sp.Symbol("local") * sp.Symbol("r_max") / sp.Symbol("x'") ** 2,
         sp.Symbol("I") * sp.Symbol("E") * (1 + sp.Symbol("e") ** 2),
         sp.Symbol("v") * (1 + x) + sp.Symbol("G_t") + sp.Symbol("p_%"),
