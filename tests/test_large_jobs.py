@@ -91,6 +91,7 @@ def test_floats_stop_at_a_fixed_point_of_a_huge_horizon():
 HOPELESS = {
     "closed forms": lambda: ms.evaluate(grid(70, slip=0.2), "uniform"),
     "closed forms in the slip": lambda: ms.evaluate(grid(30, slip="p"), lambda _: {"right": HALF, "down": HALF}),
+    "exact values": lambda: ms.evaluate(grid(300, slip=0.2, gamma=0.9), "uniform"),
     "regions": lambda: ms.regions(grid(30, slip=0.2)),
     "roots": lambda: ms.from_transitions(TWO_STATES, "gamma^999999"),
     "exact horizon": lambda: ms.solve(ms.from_transitions(TWO_STATES, 0.9), horizon=10**9),

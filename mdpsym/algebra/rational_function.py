@@ -105,10 +105,9 @@ def quotient(top: Any, bottom: Any) -> Element:
 
 
 def balanced(operation: Callable[[Any, Any], Any], items: list[Any]) -> Any:
-    """Combined pairwise, so that a long sum does not copy its growing total once for each term."""
-    while len(items) > 1:
-        items = [*map(operation, items[::2], items[1::2]), *items[len(items) // 2 * 2 :]]
-    return items[0]
+    """Half by half, so that a long sum does not copy its growing total for each term, and a limit is met early."""
+    half = len(items) // 2
+    return operation(balanced(operation, items[:half]), balanced(operation, items[half:])) if half else items[0]
 
 
 def ring_of(elements: Iterable[Element]) -> fmpz_mpoly_ctx | None:

@@ -10,10 +10,12 @@ import numpy as np
 
 from mdpsym.algebra.segments import Array
 from mdpsym.model.core import Core
+from mdpsym.model.policies import Policy
 from mdpsym.solvers.chain_algebra import ExactChain
 from mdpsym.solvers.exact_policy_iteration import Criterion, improve_until_optimal, without_denominators
 from mdpsym.solvers.exact_rows import ZERO, ExactRows
 from mdpsym.solvers.float_solver import guessed_policy
+from mdpsym.solvers.hopeless import require_hope
 from mdpsym.solvers.near_ties import sharpened
 from mdpsym.solvers.span_bounds import Discount
 from mdpsym.solvers.structure import Moves
@@ -24,7 +26,9 @@ _FOR_A_GUESS = Discount(1 - 2.0**-26, 2.0**26)
 
 def bias_optimal(core: Core) -> tuple[ExactChain, Array]:
     """The optimal policy's chain, and the pairs that tie with it in gain and bias."""
-    rows, guess = ExactRows(core), first_guess(core)
+    guess = first_guess(core)
+    require_hope(core, Policy.choosing(guess))
+    rows = ExactRows(core)
     chain, ties = improve_until_optimal(rows, sharpened(rows, guess) if core.gamma == 1 else guess, gain_then_bias)
     return chain, ties[1]
 

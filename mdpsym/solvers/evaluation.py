@@ -8,6 +8,7 @@ from mdpsym.model.mdp import MDP, core_of
 from mdpsym.model.policies import Policy, read_policy
 from mdpsym.solvers.chain_algebra import Chain, ExactChain
 from mdpsym.solvers.exact_rows import ExactRows
+from mdpsym.solvers.hopeless import require_hope
 from mdpsym.solvers.horizons import Plan, Stages, is_plan, read_horizon
 from mdpsym.solvers.paths import discounted_floats, read_tolerance
 from mdpsym.solvers.questions import Answer, Asker
@@ -39,7 +40,10 @@ def evaluate(
 def policy_values(
     core: Core, policy: Policy, exact: bool | None, tol: float | None, rows: ExactRows | None = None
 ) -> Values:
-    return Asker(core, policy, exact, tol, rows=rows).ask(lazy_returns_of, floats=_in_floats)
+    asker = Asker(core, policy, exact, tol, rows=rows)
+    if core.gamma != 1 and asker.is_exact(discounted=True):
+        require_hope(core, asker.followed)
+    return asker.ask(lazy_returns_of, floats=_in_floats)
 
 
 def returns_of(chain: Chain) -> Answer:

@@ -11,7 +11,8 @@ from mdpsym.algebra import symbols
 from mdpsym.algebra.columns import ExactColumn, concatenated, read_numbers
 from mdpsym.algebra.expressions import brief, to_number
 from mdpsym.algebra.field import Field
-from mdpsym.algebra.rational_function import Element
+from mdpsym.algebra.lazy_vector import Link
+from mdpsym.algebra.rational_function import Element, balanced
 from mdpsym.algebra.signs import is_zero, sign_on
 from mdpsym.errors import InvalidInput, Undecided, quoted
 from mdpsym.model.containers import is_collection
@@ -62,11 +63,8 @@ def _read(name: str, given: Any) -> ExactColumn:
 
 
 def _polynomial(coefficients: list[Element], z: Element) -> Element:
-    """By joining neighbours, since Horner's rule would copy the growing result once for each reward."""
-    while len(coefficients) > 1:
-        joined = [a + z * b for a, b in zip(coefficients[::2], coefficients[1::2], strict=False)]
-        coefficients, z = joined + coefficients[2 * len(joined) :], z * z
-    return coefficients[0]
+    """Horner's rule would copy the growing result once for each reward."""
+    return balanced(Link.then, [Link(coefficient, z, 0) for coefficient in coefficients]).offset
 
 
 def _divergence(per_cycle: sp.Expr) -> sp.Expr:
