@@ -107,7 +107,7 @@ def regions(
         raise ms.InvalidInput("--blackwell varies γ up to 1, so it takes neither --over nor --domain")
     if blackwell:
         return ms.blackwell(asked.mdp)
-    return ms.regions(asked.mdp, over, domain=domain and domain.strip("()").split(","))
+    return ms.regions(asked.mdp, over, domain=domain and args.interval(domain))
 
 
 @app.command()
@@ -183,7 +183,7 @@ def invariance(
     scale: Annotated[str | None, option("--scale", "NUMBER", "Multiply every reward by this.")] = None,
     shift: Annotated[str | None, option("--shift", "NUMBER", "Add this to every reward.")] = None,
     potential: Annotated[list[str] | None, option("--potential", "STATE=VALUE", "Shape by a potential.")] = None,
-    domain: Annotated[list[str] | None, option("--domain", "NAME=LOW,HIGH", "A symbol's open interval.")] = None,
+    domain: args.Domains = None,
 ) -> Any:
     """Prove or refute that a change of rewards keeps the optimal actions.
 
@@ -195,7 +195,7 @@ def invariance(
         scale=asked.expression("--scale", scale),
         shift=asked.expression("--shift", shift),
         potential={args.Typed(state): asked.expression("--potential", x) for state, x in shaping.items()} or None,
-        domain={name: ends.strip("()").split(",") for name, ends in args.assignments("--domain", domain).items()},
+        domain=args.domains(domain),
     )
 
 

@@ -40,6 +40,7 @@ Gamma = Annotated[str | None, option("--gamma", "NUMBER", "The discount. Without
 Set = Annotated[list[str] | None, option("--set", "NAME=VALUE", "Give a symbol a value, as in p=1/10.")]
 Output = Annotated[Format, typer.Option("--format", case_sensitive=False, help="How to print the result.")]
 Limit = Annotated[list[str] | None, option("--limit", "NAME=SIZE", "Raise a size limit, as in terms=1e7.")]
+Domains = Annotated[list[str] | None, option("--domain", "NAME=LOW,HIGH", "A symbol's open interval.")]
 Exact = Annotated[
     bool | None,
     typer.Option("--exact/--float", help="Default: exact, unless the model is floats.", show_default=False),
@@ -70,6 +71,14 @@ def settings(given: list[str] | None, gamma: str | None) -> dict[str, str]:
     """--set and --gamma together, by the symbols' names."""
     spelled = [f"{name_of(name)}={value}" for name, value in assignments("--set", given).items()]
     return assignments("--set", spelled + ([] if gamma is None else [f"gamma={gamma}"]))
+
+
+def interval(text: str) -> list[str]:
+    return text.strip("()").split(",")
+
+
+def domains(given: list[str] | None) -> dict[str, list[str]]:
+    return {name: interval(ends) for name, ends in assignments("--domain", given).items()}
 
 
 def size_limits(given: list[str] | None) -> dict[str, float]:

@@ -21,7 +21,7 @@ def check(
     policy: args.PolicyFile = None,
     gamma: args.Gamma = None,
     set_: args.Set = None,
-    domain: Annotated[list[str] | None, option("--domain", "NAME=LOW,HIGH", "A symbol's open interval.")] = None,
+    domain: args.Domains = None,
     output: args.Output = Format.TEXT,
     limit: args.Limit = None,
     terminal: args.Terminal = None,
@@ -36,8 +36,7 @@ def check(
             followed = Asked(mdp, values, used).policy(policy)
         elif policy or terminal or env:
             raise ms.InvalidInput("--policy, --terminal and --env need a --model")
-        ranges = {name: ends.strip("()").split(",") for name, ends in args.assignments("--domain", domain).items()}
-        verdict = ms.check_file(file, mdp, followed, domain=ranges, values=values)
+        verdict = ms.check_file(file, mdp, followed, domain=args.domains(domain), values=values)
         args.require_used(unused, used | verdict.names)
         text = rendered(verdict, output, full=True)
     print(text)
