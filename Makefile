@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench clean
+.PHONY: demo test lint bench reference clean
 
 demo: .venv/has-all
 	@$(BIN)/python examples/zhao_3x3.py
@@ -18,6 +18,9 @@ lint: .venv/has-test .venv/has-lint
 
 bench: .venv/has-bench
 	$(BIN)/python benchmarks/run.py $(JOB)
+
+reference: .venv/has-all
+	$(BIN)/python docs/make_reference.py
 
 clean:
 	rm -rf .venv
