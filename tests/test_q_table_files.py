@@ -130,6 +130,27 @@ WRITERS = {
     "transposed view.pkl": pickled(Q.T.copy().T, 5),
     "scalars.pkl": pickled(OrderedDict(((CELLS[s], np.int32(a)), x) for (s, a), x in np.ndenumerate(Q))),
     "with history.pkl": pickled((Q, [0.0] * 300, {"alpha": 0.1})),
+    "dumped.npy": Q.dump,
+    "turned.csv": NAMED.iloc[::-1, ::-1].T.to_csv,
+    "frame of a dict.csv": pd.DataFrame(dict(enumerate(Q))).to_csv,
+    "stacked.csv": NAMED.stack().to_csv,
+    "long with counts.csv": LONG.rename(columns={"q": "estimate"}).assign(visits=7).to_csv,
+    "pair cells.csv": written_rows(np.ndenumerate(Q)),
+    "tuples to_string.txt": text(NAMED.set_axis(map(str, CELLS)).to_string()),
+    "printed with a title.txt": text(f"Final Q-table:\n{Q}"),
+    "printed rows.txt": text("".join(f"{row}\n" for row in Q)),
+    "printed states.txt": text("".join(f"State {s}: {Q[s].tolist()}\n" for s in LIVE)),
+    "printed dict.txt": text(str(dict(VISITED))),
+    "printed pairs.txt": text(str(dict(np.ndenumerate(Q)))),
+    "bracketed states.txt": text("".join(f"{list(CELLS[s])};{Q[s]}\n" for s in LIVE)),
+    "bracketed both.csv": text("".join(f"{list(CELLS[s])},{Q[s].tolist()}\n" for s in LIVE)),
+    "underscores.json": as_json({f"{s}_{NAMES[a]}": x for (s, a), x in np.ndenumerate(Q)}),
+    "items.json": as_json([[CELLS[s], Q[s].tolist()] for s in LIVE]),
+    "pair items.json": as_json(list(np.ndenumerate(Q))),
+    "row records.json": as_json([{"state": s, "q_values": Q[s].tolist()} for s in LIVE]),
+    "listed actions.json": as_json({"actions": NAMES[::-1], "q_table": Q[:, ::-1].tolist()}),
+    "listed actions and rows.json": as_json({"actions": NAMES[::-1], "Q": {s: list(Q[s, ::-1]) for s in LIVE}}),
+    "listed states.npz": lambda path: np.savez(path, states=np.arange(16)[::-1], q=Q[::-1]),
     "course.pkl": pickled({"env_id": "FrozenLake-v1", "gamma": 0.95, "eval_seed": list(range(16)), "qtable": Q}),
 }  # fmt: skip
 
@@ -321,3 +342,28 @@ def test_every_kind_of_label_survives_pandas_and_json(name, tmp_path):
     as_json({str(state): row.to_dict() for state, row in frame.iterrows()})(tmp_path / "rows.json")
     for path in tmp_path.iterdir():
         assert dict(ms.read_q_table(path, mdp)) == expected, path.name
+
+
+@pytest.mark.parametrize("first", [0, 1])
+def test_a_first_value_of_0_or_1_is_not_a_header(tmp_path, first):
+    written_rows([((0, 0), first), ((0, 1), 5)])(tmp_path / "q.csv")
+    table = ms.read_q_table(tmp_path / "q.csv", LAKE)
+    assert (table[0, 0], table[0, 1], table.missing.sum()) == (first, 5, 42)
+
+
+@pytest.mark.parametrize(
+    ("frame", "message"),
+    [
+        (pd.DataFrame(Q.T).add_prefix("x"), "17 columns"),
+        (LONG.rename(columns={"q": "mean"}).assign(spread=0.5), "one column of values"),
+    ],
+)
+def test_no_column_of_numbers_is_dropped_unseen(frame, message):
+    with pytest.raises(ms.InvalidInput, match=message):
+        ms.audit(LAKE, frame)
+
+
+def test_a_row_may_list_just_the_actions_of_its_state():
+    rows = [("a", "x", "b", 1, 0), ("a", "y", "b", 1, 0), ("b", "y", "a", 1, 0), ("b", "z", "a", 1, 0)]
+    table = ms.audit(ms.from_transitions(rows, 0.5), {"b": [3, 4], "a": [1, 2]}).table
+    assert dict(table) == {("a", "x"): 1, ("a", "y"): 2, ("b", "y"): 3, ("b", "z"): 4}

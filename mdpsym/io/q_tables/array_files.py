@@ -2,6 +2,7 @@
 
 import io
 import math
+import pickle
 import subprocess
 import sys
 import zipfile
@@ -19,6 +20,8 @@ from mdpsym.size_limits import limit
 def from_npy(content: bytes) -> Any:
     """`numpy.save` pickles a dict, so that goes to our own reader."""
     stream, npy = io.BytesIO(content), np.lib.format
+    if content.startswith(pickle.PROTO):  # from `ndarray.dump`, which `numpy.load` also opens
+        return unpickled(content)
     with read_as("an .npy array"):
         read_header = npy.read_array_header_1_0 if npy.read_magic(stream) == (1, 0) else npy.read_array_header_2_0
         shape, by_columns, dtype = read_header(stream)

@@ -10,7 +10,7 @@ import numpy as np
 from mdpsym.algebra.segments import Array
 from mdpsym.errors import InvalidInput, MDPError, listed, located, quoted
 from mdpsym.io.q_tables import matching
-from mdpsym.io.q_tables.layouts import floats_of, from_array, from_labelled, from_rows
+from mdpsym.io.q_tables.layouts import floats_of, from_array, from_labelled, from_rows, split_keys
 from mdpsym.io.sheets import Sheet, heading, is_missing
 from mdpsym.io.table_models import role_of
 from mdpsym.model.core import Core
@@ -18,8 +18,10 @@ from mdpsym.model.learned_tables import LearnedTable
 
 NUMBER = re.compile(r"(?i)[-+−]?((\d[\d.,'\xa0\u202f]*|[.,]\d+)(e[-+]?\d+|/\d+|\s*%)?|nan|inf(inity)?|oo)|\(\d+\.\d+\)")
 _INTEGER = re.compile(r"-?[0-9]{1,9}")
-VALUE_HEADINGS = {"q", "qvalue", "qvalues", "qval", "value", "values", "val", "v", "actionvalue", "statevalue"}
-_INDEX_HEADINGS = {"", "index", "unnamed0"}
+VALUE_HEADINGS = {"q", "qvalue", "qvalues", "qval", "qsa", "value", "values", "val", "v", "actionvalue", "statevalue"}
+# What is kept beside a table, and is not one.
+OTHER_NAME = re.compile(r"(?i)^n(_?sa?)?$|count|visit|policy|^pi$|reward|return|eligib|trace|seed|epsilon")
+INDEX_HEADINGS = {"", "index", "unnamed0"}
 
 
 def from_sheet(core: Core, sheet: Sheet) -> LearnedTable:
@@ -31,7 +33,7 @@ def from_sheet(core: Core, sheet: Sheet) -> LearnedTable:
         columns = [
             i
             for i in columns
-            if not (heading(header[i]) in _INDEX_HEADINGS and ("state" in roles or list(sheet.columns[i]) == counting))
+            if not (heading(header[i]) in INDEX_HEADINGS and ("state" in roles or list(sheet.columns[i]) == counting))
         ]
     named = dict(zip(columns, matching.named_actions(core, [header[i] for i in columns]), strict=True))
     by_name = [i for i in columns if named[i] is not None]
@@ -39,7 +41,9 @@ def from_sheet(core: Core, sheet: Sheet) -> LearnedTable:
         return _wide(core, sheet, [i for i in columns if i < by_name[0]], by_name, roles)
     values = [i for i in columns if heading(header[i]) in VALUE_HEADINGS]
     if "action" in roles:
-        others = values or [i for i in columns if roles[i] not in ("state", "action")][-1:]
+        unnamed = [i for i in columns if roles[i] not in ("state", "action")]
+        after = [i for i in unnamed if i > roles.index("action")] or unnamed[-1:]
+        others = values or [i for i in after if not OTHER_NAME.search(header[i])] or after
         if len(others) != 1 or (not NUMBER.fullmatch(sheet.columns[others[0]][0]) and not values):
             raise InvalidInput(f"it needs one column of values, q, among {listed(map(quoted, header))}")
         return _long(core, sheet, columns, roles, roles.index("action"), others[0])
@@ -56,15 +60,21 @@ def _wide(core: Core, sheet: Sheet, labels: list[int], values: list[int], roles:
     rows, notes, width = _numbers(sheet, values), list[str](), len(core.actions)
     cells = matching.coordinates(core)
     on_map = cells is not None and rows.shape == cells.shape
-    if (len(values) not in (1, width) or on_map) and labels:
-        labels = []
+    if len(labels) > 1 and any(_has_decimals(sheet.columns[i]) for i in labels):
+        raise InvalidInput(
+            f"it has {len(labels) + len(values):,} columns, but the model has {width:,} actions; name the columns "
+            f"after the actions, or check that the table was learned on this model"
+        )
+    if len(labels) == 1 and (on_map or len(values) not in (1, width)):
+        labels = []  # an index, which says nothing
+    on_map = on_map and not labels
     named = sheet.header is not None and len(values) == width and not on_map
     actions = matching.action_positions(core, [(sheet.header or [])[i] for i in values], notes) if named else None
     if not labels:
         return from_array(core, rows, actions, notes)
-    states = matching.state_positions(core, _states(sheet, labels, roles), notes)
     if len(values) < width:
-        return from_rows(core, states, np.arange(0), rows[:, 0], notes)
+        return from_labelled(core, *split_keys(core, _states(sheet, labels, roles)), rows[:, 0])
+    states = matching.state_positions(core, _states(sheet, labels, roles), notes)
     return from_rows(core, states, np.arange(width) if actions is None else actions, rows, notes)
 
 
@@ -81,7 +91,7 @@ def _long(
 def _states(sheet: Sheet, labels: list[int], roles: list[Any]) -> Sequence[Any]:
     """One column, or several that make a tuple."""
     labels = [i for i in labels if roles[i] == "state"] or labels
-    if sheet.header and heading(sheet.header[labels[-1]]) in _INDEX_HEADINGS - {""}:
+    if sheet.header and heading(sheet.header[labels[-1]]) in INDEX_HEADINGS - {""}:
         labels = labels[-1:]  # a table that was read and saved again has gained one more index
     if len(labels) == 1:
         return sheet.columns[labels[0]]
@@ -106,7 +116,7 @@ def _numbers(sheet: Sheet, positions: list[int]) -> Array:
 def _is_index(core: Core, sheet: Sheet, column: int) -> bool:
     """Whether the first column holds labels, though it may be of numbers."""
     cells, width = sheet.columns[column], len(sheet.columns)
-    if sheet.header and (heading(sheet.header[column]) in _INDEX_HEADINGS or role_of(sheet.header[column]) == "state"):
+    if sheet.header and (heading(sheet.header[column]) in INDEX_HEADINGS or role_of(sheet.header[column]) == "state"):
         return True
     if not any(map(NUMBER.fullmatch, cells)):
         return True
@@ -125,6 +135,10 @@ def _repeats_states(core: Core, sheet: Sheet, columns: list[int]) -> bool:
     known = set(map(matching.read_label, actions)) == set(range(1, len(core.actions) + 1))
     known = known or (len(actions) <= len(core.actions) and None not in matching.named_actions(core, actions))
     return known and len({key[:-1] for key in keys}) < len(keys) == len(set(keys))
+
+
+def _has_decimals(cells: Sequence[str]) -> bool:
+    return all(map(NUMBER.fullmatch, cells)) and not all(re.fullmatch(r"-?\d+(\.0*|\.\d+e\+0\d)?", c) for c in cells)
 
 
 def counts_up(labels: list[Any]) -> bool:

@@ -9,18 +9,19 @@ import numpy as np
 
 from mdpsym.errors import InvalidInput, MDPError, NoSuchEntry, TooLarge, listed, located, quoted, suggestion
 from mdpsym.io.q_tables import matching
-from mdpsym.io.q_tables.columns import from_sheet
-from mdpsym.io.q_tables.layouts import from_array, from_function, from_mapping
+from mdpsym.io.q_tables.columns import OTHER_NAME, from_sheet
+from mdpsym.io.q_tables.layouts import floats_of, from_array, from_function, from_mapping, from_rows
 from mdpsym.io.q_tables.lines import Worksheet, from_lines, from_text
 from mdpsym.io.q_tables.settings import stated_in
-from mdpsym.io.sheets import Sheet
+from mdpsym.io.sheets import Sheet, heading
 from mdpsym.model.core import Core
 from mdpsym.model.learned_tables import LearnedTable
 
 _DEEPEST = 3
 _MOST_PARTS = 200  # a mapping with more keys is a table, not a container
 _TABLE_NAME = re.compile(r"(?i)(^|[^a-z])(q|v)(?![a-z]{2})|table|values?\b")
-_OTHER_NAME = re.compile(r"(?i)^n(_?sa?)?$|count|visit|policy|^pi$|reward|return|eligib|trace|seed|epsilon")
+_STATE_LISTS = {"states", "statenames", "statelist", "statelabels"}
+_ACTION_LISTS = {"actions", "actionnames", "actionlist", "actionlabels", "actionorder", "columns"}
 
 
 def table_in(core: Core, holder: Any, key: Any = None) -> LearnedTable:
@@ -43,6 +44,8 @@ def _lined_up(core: Core, given: Any) -> LearnedTable:
         return from_lines(core, given)
     if hasattr(given, "columns") and hasattr(given, "to_csv"):
         return from_text(core, given.to_csv())
+    if items := _as_items(given):
+        return from_mapping(core, items)
     if sheet := _as_sheet(core, given):
         return from_sheet(core, sheet)
     if hasattr(given, "items"):
@@ -66,7 +69,7 @@ def _only_table(core: Core, holder: Any) -> LearnedTable:
     attempts = dict(_attempts(core, holder, "", 0))
     tables = {name: table for name, table in attempts.items() if isinstance(table, LearnedTable)}
     tables = {name: table for name, table in tables.items() if table.per_pair} or tables
-    names = [name for name in tables if not _OTHER_NAME.search(name) or _TABLE_NAME.search(name)]
+    names = [name for name in tables if not OTHER_NAME.search(name) or _TABLE_NAME.search(name)]
     if len(names) > 1:
         raise InvalidInput(
             f"{listed(map(quoted, names))} could each be the table; choose one with key={quoted(names[0])} or --key, "
@@ -83,16 +86,44 @@ def _only_table(core: Core, holder: Any) -> LearnedTable:
 
 
 def _attempts(core: Core, holder: Any, prefix: str, depth: int) -> Iterator[tuple[str, LearnedTable | MDPError]]:
-    for name, part in _parts(holder).items():
-        if _is_mapping(part) or isinstance(part, list | tuple) or len(getattr(part, "shape", ())):
+    parts = _parts(holder)
+    states, actions = _labels_in(parts, _STATE_LISTS), _labels_in(parts, _ACTION_LISTS)
+    for name, part in parts.items():
+        if (_is_mapping(part) or _is_array(part)) and heading(name) not in _STATE_LISTS | _ACTION_LISTS:
             try:
-                yield prefix + name, _lined_up(core, part)
+                yield prefix + name, _with_labels(core, part, states, actions)
             except TooLarge:
                 raise
             except MDPError as error:
                 yield prefix + name, error
                 if depth < _DEEPEST and _is_container(core, part):
                     yield from _attempts(core, part, f"{prefix}{name}.", depth + 1)
+
+
+def _labels_in(parts: dict[str, Any], names: set[str]) -> list[Any] | None:
+    for name, part in parts.items():
+        if heading(name) in names and _is_array(part) and not isinstance(part, Worksheet):
+            return part.tolist() if hasattr(part, "tolist") else list(part)
+    return None
+
+
+def _with_labels(core: Core, part: Any, states: list[Any] | None, actions: list[Any] | None) -> LearnedTable:
+    """Lists of states and actions that are kept beside a table give the order of its rows and columns."""
+    if actions is not None and len(actions) != len(core.actions):
+        actions = None  # such as those of an episode
+    rows = list(part.values()) if _is_mapping(part) else part
+    if not (states or actions) or hasattr(part, "to_csv") or any(map(_is_mapping, rows)):
+        return _lined_up(core, part)
+    notes: list[str] = []
+    order = matching.action_positions(core, actions, notes) if actions else np.arange(len(core.actions))
+    array, states = floats_of(rows), list(part) if _is_mapping(part) else states
+    if states and array.shape == (len(states), len(order)):
+        return from_rows(core, matching.state_positions(core, states, notes), order, array, notes)
+    if _is_mapping(part):
+        return _lined_up(core, part)
+    if states and array.shape == (len(states),):
+        return from_rows(core, matching.state_positions(core, states, notes), order, array, notes)
+    return from_array(core, array, order, notes)
 
 
 def _chosen(core: Core, holder: Any, key: Any) -> LearnedTable:
@@ -109,12 +140,13 @@ def _chosen(core: Core, holder: Any, key: Any) -> LearnedTable:
         tables.append(table)
     if len({table.per_pair for table in tables}) != 1:
         raise InvalidInput("key must name one table, or several of one shape")
+    mean = [f"The table is the mean of {listed(map(quoted, names))}."] if len(names) > 1 else []
     return replace(
         tables[0],
         entries=np.mean([table.entries for table in tables], axis=0),
         missing=np.all([table.missing for table in tables], axis=0),
         terminal_rows=np.mean([table.terminal_rows for table in tables], axis=0),
-        notes=tables[0].notes + (f"The table is the mean of {listed(map(quoted, names))}.",) * (len(names) > 1),
+        notes=(*tables[0].notes, *mean),
     )
 
 
@@ -145,6 +177,24 @@ def _stated(holder: Any) -> dict[str, Any]:
     return stated
 
 
+def _as_items(given: Any) -> dict[Any, Any] | None:
+    """`list(table.items())`, or records of a state and its row: what JSON needs for keys that are not text."""
+    if not isinstance(given, list) or not given:
+        return None
+    if all(_is_mapping(record) and len(record) == 2 and "state" in record for record in given):
+        given = [(record["state"], *(x for name, x in record.items() if name != "state")) for record in given]
+    if not all(isinstance(item, list | tuple) and len(item) == 2 for item in given):
+        return None
+    # Two numbers are a row of two actions, and two rows are a row of the map.
+    key, value = given[0]
+    if _is_array(key) == _is_array(value) and not (_is_array(key) and len(key) != len(value)):
+        return None
+    items = {matching.read_label(key): value for key, value in given}
+    if len(items) < len(given):
+        raise InvalidInput("a state is given twice; keep one")
+    return items
+
+
 def _as_sheet(core: Core, given: Any) -> Sheet | None:
     """Triples, records with a state in each, or pandas' JSON with columns, index and data."""
     header: list[Any]
@@ -172,6 +222,10 @@ def _as_sheet(core: Core, given: Any) -> Sheet | None:
 
 def _is_triple(row: Any) -> bool:
     return isinstance(row, list | tuple) and len(row) == 3 and isinstance(row[1], int | str)
+
+
+def _is_array(thing: Any) -> bool:
+    return isinstance(thing, list | tuple) or len(getattr(thing, "shape", ())) > 0
 
 
 def _is_mapping(thing: Any) -> bool:

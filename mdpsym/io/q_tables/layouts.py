@@ -38,11 +38,13 @@ def from_array(core: Core, given: Any, actions: Array | None = None, notes: Sequ
     array, size, width = floats_of(given), len(core.states), len(core.actions)
     cells, shape, notes = matching.coordinates(core), array.shape, list(notes)
     if cells is not None and shape[: cells.ndim] == cells.shape and shape[cells.ndim :] in ((), (width,)):
-        notes += ["The array was read as state values, laid out as the map."] * (shape == cells.shape)
+        if shape == cells.shape:
+            notes.append("The array was read as state values, laid out as the map.")
         array = array[cells >= 0]
     elif len(shape) > 1 and shape[-1] == width and math.prod(shape[:-1]) == size:
         array = array.reshape(size, width)
-        notes += [_FLATTENED] * (len(shape) > 2 and _names_other_cells(core, shape[:-1]))
+        if len(shape) > 2 and _names_other_cells(core, shape[:-1]):
+            notes.append("The array was flattened into the order of mdp.states, which is not the order of its indices.")
     elif array.size == size and size in shape:
         array = array.reshape(size)
     else:
@@ -112,15 +114,17 @@ def from_mapping(core: Core, mapping: Any) -> LearnedTable:
     if all(hasattr(row, "items") for row in rows):
         entries = [(key, inner, x) for key, row in items for inner, x in items_of(row)]
         outer, inner, values = zip(*entries, strict=True) if entries else ((), (), ())
-        by_action = _are_actions(core, keys) and not _are_actions(core, list(dict.fromkeys(inner)))
-        by_action &= len(set(inner)) > len(core.actions) or not _are_states(core, keys)
+        by_action = matching.are_actions(core, keys) and not matching.are_actions(core, list(dict.fromkeys(inner)))
+        by_action &= len(set(inner)) > len(core.actions) or not matching.are_states(core, keys)
         return from_labelled(core, *((inner, outer) if by_action else (outer, inner)), _scalars(values))
+    if (table := _own_actions(core, keys, rows)) is not None:
+        return table
     array, notes = floats_of(rows), list[str]()
     if array.size == len(keys) and not (len(core.actions) == 1 and array.ndim > 1):
-        return from_labelled(core, *_split(core, keys), array.ravel())
+        return from_labelled(core, *split_keys(core, keys), array.ravel())
     array = array.reshape(len(keys), -1)
-    by_action = array.shape == (len(core.actions), len(core.states)) and _are_actions(core, keys)
-    if by_action and (array.shape[0] != array.shape[1] or not _are_states(core, keys)):
+    by_action = array.shape == (len(core.actions), len(core.states)) and matching.are_actions(core, keys)
+    if by_action and (array.shape[0] != array.shape[1] or not matching.are_states(core, keys)):
         return from_array(core, array.T, matching.action_positions(core, keys, notes), notes)
     if array.shape[1] != len(core.actions):
         raise InvalidInput(
@@ -141,7 +145,20 @@ def from_function(core: Core, function: Callable[[Any], Any]) -> LearnedTable:
     return from_mapping(core, rows)
 
 
-_FLATTENED = "The array was flattened into the order of mdp.states, which is not the order of its indices."
+def _own_actions(core: Core, keys: Sequence[Any], rows: Sequence[Any]) -> LearnedTable | None:
+    """Where states differ in their actions, each row may list just those of its state."""
+    if not all(isinstance(row, list | tuple) or np.ndim(row) == 1 for row in rows):
+        return None
+    if all(len(row) == len(core.actions) for row in rows) or not matching.are_states(core, keys):
+        return None
+    given = [(s, row) for s, row in zip(matching.state_positions(core, keys, []), rows, strict=True)]
+    given = [(state, row) for state, row in given if not core.is_terminal[state]]
+    if not given or any(len(row) != len(core.pairs_of(state)) for state, row in given):
+        return None
+    pairs = [pair for state, _ in given for pair in core.pairs_of(state)]
+    values = _scalars([value for _, row in given for value in row])
+    note = "Each row was read in the order of its own state's actions, mdp.actions(state)."
+    return from_entries(core, core.pair_state[pairs], core.pair_action[pairs], values, [note])
 
 
 def _names_other_cells(core: Core, shape: tuple[int, ...]) -> bool:
@@ -149,23 +166,25 @@ def _names_other_cells(core: Core, shape: tuple[int, ...]) -> bool:
     return core.states.as_tuple != cells and all(cell in core.states for cell in cells)
 
 
-def _split(core: Core, keys: Sequence[Any]) -> tuple[Sequence[Any], Sequence[Any] | None]:
-    """The keys of single numbers are states, or end in an action."""
-    labels: list[Any] = [matching.read_label(key) for key in keys]
-    if not all(isinstance(label, tuple) and len(label) > 1 for label in labels) or _are_states(core, keys):
+def split_keys(core: Core, keys: Sequence[Any]) -> tuple[Sequence[Any], Sequence[Any] | None]:
+    """The keys of single numbers are states, or end in an action, as (3, "up") and "3_up" do."""
+    if matching.are_states(core, keys):
         return keys, None
+    labels: list[Any] = [matching.read_label(key) for key in keys]
+    if not all(isinstance(label, tuple) and len(label) > 1 for label in labels):
+        return _split_text(core, keys)
     cells = matching.coordinates(core)
     if cells is not None and len(keys) == cells.size and matching.at_coordinates(core, labels) is not None:
         return keys, None
     return [label[0] if len(label) == 2 else label[:-1] for label in labels], [label[-1] for label in labels]
 
 
-def _are_states(core: Core, labels: Sequence[Any]) -> bool:
-    return all(matching.found_in(core.states, label) is not None for label in labels)
-
-
-def _are_actions(core: Core, labels: Sequence[Any]) -> bool:
-    return len(labels) <= len(core.actions) and None not in matching.named_actions(core, labels)
+def _split_text(core: Core, keys: Sequence[Any]) -> tuple[Sequence[Any], Sequence[Any] | None]:
+    for joint in "|,;:_- ":
+        states, _, actions = zip(*(str(key).rpartition(joint) for key in keys), strict=True)
+        if matching.are_states(core, states) and matching.are_actions(core, list(set(actions))):
+            return states, actions
+    return keys, None
 
 
 def _scalars(values: Sequence[Any]) -> Array:

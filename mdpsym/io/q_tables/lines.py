@@ -5,7 +5,8 @@ from dataclasses import replace
 
 from mdpsym.errors import InvalidInput
 from mdpsym.io.q_tables import matching
-from mdpsym.io.q_tables.columns import NUMBER, VALUE_HEADINGS, counts_up, from_sheet, whole_numbers
+from mdpsym.io.q_tables.columns import INDEX_HEADINGS, NUMBER, VALUE_HEADINGS, counts_up, from_sheet, whole_numbers
+from mdpsym.io.q_tables.printed import printed_lines
 from mdpsym.io.q_tables.settings import stated_in_text
 from mdpsym.io.sheets import LOOK_AHEAD, Line, heading, split_lines, tabulated
 from mdpsym.io.table_models import role_of
@@ -20,15 +21,12 @@ class Worksheet(list[Line]):
 
 
 def from_text(core: Core, text: str) -> LearnedTable:
-    if re.match(r"\s*(array\()?\[\s*\[", text):  # as print or repr writes an array
-        if "..." in text:
-            raise InvalidInput("print has left out rows (...); save the table with numpy.savetxt")
-        text = re.sub(r"array\(|dtype=\w+|[\[),]", " ", re.sub(r"\s+", " ", text)).replace("]", "\n")
-    return from_lines(core, split_lines(text, _fit))
+    return from_lines(core, printed_lines(text) or split_lines(text, _fit))
 
 
 def from_lines(core: Core, lines: list[Line]) -> LearnedTable:
     lines = [(number, _unpacked(cells)) for number, cells in lines if not _RULE.fullmatch("".join(cells))]
+    lines = _states_as_rows(core, lines)
     rows = [cells for _, cells in lines]
     widths = [len(cells) for cells in rows[:LOOK_AHEAD] if _is_data(cells)]
     if not widths:
@@ -40,6 +38,23 @@ def from_lines(core: Core, lines: list[Line]) -> LearnedTable:
     body = lines[first:] if at is None else lines[at + 1 :]
     sheet = tabulated([(0, header), *body] if header else body, lambda cells: cells is header, 0)
     return replace(from_sheet(core, sheet), stated=stated_in_text(map(" ".join, rows[:first])))
+
+
+def _states_as_rows(core: Core, lines: list[Line]) -> list[Line]:
+    """A table with a row for each action and the states in its header is turned, as `DataFrame(dict)` needs."""
+    count = len(core.actions) + 1
+    titles, rows = lines[:-count], [cells for _, cells in lines[-count:]]
+    if len(rows) < count or len(set(map(len, rows))) > 1 or any(_is_data(cells) for _, cells in titles):
+        return lines
+    (corner, *states), actions = rows[0], [cells[0] for cells in rows[1:]]
+    may_be_actions = matching.are_actions(core, states) or (len(states) == count - 1 and whole_numbers(states))
+    if heading(corner) not in ("", "action", "actions") or may_be_actions:
+        return lines
+    names_actions = matching.are_actions(core, actions) or counts_up(list(map(matching.read_label, actions)))
+    if not (names_actions and matching.are_states(core, states)):
+        return lines
+    turned = [["state", *actions], *map(list, list(zip(*rows, strict=True))[1:])]
+    return [*titles, *((lines[-count][0], cells) for cells in turned)]
 
 
 def _fit(rows: list[list[str]]) -> float:
@@ -86,11 +101,19 @@ def _numbers_the_columns(core: Core, rows: list[list[str]], width: int) -> bool:
     if not (counts or len(actions) == len(numbers) == len(core.actions)):
         return False
     if len(numbers) < width:
-        is_labelled = any(matching.found_in(core.states, cell) is not None for cell in rows[0] if cell not in numbers)
-        return not is_labelled and len(numbers) in (len(core.actions), width - 1)
+        words = [cell for cell in rows[0] if cell not in numbers]
+        if any(_is_label(core, cell) for cell in words):
+            return False
+        if len(numbers) == 1:  # as a Series is saved
+            return all(heading(cell) in INDEX_HEADINGS or role_of(cell) for cell in words)
+        return len(numbers) in (len(core.actions), width - 1)
     if len(rows) == len(core.states) + 1:
         return True
     return 1 < width <= len(core.actions) and not whole_numbers([row[-1] for row in rows])
+
+
+def _is_label(core: Core, cell: str) -> bool:
+    return matching.found_in(core.states, cell) is not None or isinstance(matching.read_label(cell), tuple)
 
 
 def _header(cells: list[str], width: int) -> list[str]:
@@ -105,7 +128,7 @@ def _unpacked(cells: list[str]) -> list[str]:
         cells = cells[:-1]
     if len(cells) > 1 and cells[0][:1] in ("(", "[") and cells[0][-1] not in ")]":
         end = next((i for i, cell in enumerate(cells) if cell.endswith((")", "]"))), 0)
-        cells = [",".join(cells[: end + 1]), *cells[end + 1 :]]
+        cells = [",".join(cell.rstrip(",") for cell in cells[: end + 1]), *cells[end + 1 :]]
     if len(cells) > 1 and cells[-1].endswith("]"):
         start = next((i for i in range(len(cells) - 1, 0, -1) if cells[i].startswith("[")), len(cells))
         cells = [*cells[:start], *re.findall(r"[^\s,\[\]]+", " ".join(cells[start:]))]

@@ -41,6 +41,14 @@ def found_in(labels: Labels, given: Any) -> int | None:
     return labels.find(read_label(given)) if position is None else position
 
 
+def are_states(core: Core, labels: Sequence[Any]) -> bool:
+    return all(found_in(core.states, label) is not None for label in labels)
+
+
+def are_actions(core: Core, labels: Sequence[Any]) -> bool:
+    return len(labels) <= len(core.actions) and None not in named_actions(core, labels)
+
+
 def coordinates(core: Core) -> Array | None:
     """The state at each (row, column), or at Taxi's four numbers; -1 for a wall."""
     if grid := core.notes.grid:
