@@ -303,3 +303,51 @@ def test_the_command(tmp_path):
     data = json.loads(run("--format", "json").stdout)
     assert (data["wrong_states"], data["greedy_value"], data["regret"]) == ([14], "0", data["optimal_value"])
     assert r"\gamma" in run("--format", "latex").stdout
+
+
+def test_rounding_is_no_mistake():
+    cycle = ms.from_transitions([("a", "go", "b", 1, 5), ("b", "go", "a", 1, 0), ("b", "wait", "b", 1, 1)], 0.9)
+    a = 5 / (1 - 0.81)
+    exact = {("a", "go"): a, ("b", "go"): 0.9 * a, ("b", "wait"): 1 + 0.81 * a}
+    for decimals in 1, 2, 3:
+        assert ms.audit(cycle, {key: round(x, decimals) for key, x in exact.items()}).findings == ()
+
+
+def test_one_entry_is_evidence_only_for_a_round_discount():
+    # Only q(a, long) = 4γ depends on γ, so some γ fits whatever it holds.
+    assert ms.audit(fork(), FORK_Q | {("a", "long"): 1.9371}).findings == ()
+    assert ms.audit(fork(), FORK_Q | {("a", "long"): 3.6}).findings[0].gamma == pytest.approx(0.9)
+
+
+def test_a_table_that_has_hardly_begun_gets_no_diagnosis():
+    taxi = ms.from_gymnasium("Taxi-v4", 0.9)
+    run = ms.q_learning(taxi, steps=30_000, seed=0, alpha=0.1, epsilon=0.3, exploring_starts=False)
+    assert {finding.kind for finding in ms.audit(taxi, run).findings} <= {"never-updated", "never-terminates"}
+
+
+def test_a_shift_that_may_be_a_forgotten_discount_says_so():
+    run = ms.q_learning(LAKE.subs(gamma=1), steps=100_000, seed=1, alpha=0.7, epsilon=0.3, exploring_starts=False)
+    finding = ms.audit(LAKE, run.q).findings[0]
+    assert "leaves out γ" in finding.text or finding.gamma > 0.99
+
+
+def test_findings_curves_and_tables_have_latex():
+    run, findings = ms.q_learning(LAKE, steps=10, seed=0, points=2), ms.audit(LAKE, np.zeros((16, 4))).findings
+    assert all("Never updated" in source for source in (ms.latex(findings), findings[0]._repr_latex_()))
+    assert r"\text{max error}" in ms.latex(run.curve)
+    assert r"\text{end}" in ms.latex(fork().outcomes("a", "short"))
+    assert ms.latex(run.q, layout="wide") == ms.latex(run.q)
+    assert ms.latex(run.q, layout="grid").count(r"\leftarrow") == 11
+
+
+def test_long_exact_values_are_typeset_whole():
+    lake = LAKE.subs(gamma=0.99)
+    result = ms.audit(lake, ms.solve(lake.subs(gamma=0.8)))
+    assert rf"\frac{{{result.optimal_value.p}}}{{{result.optimal_value.q}}}" in ms.latex(result)
+
+
+def test_equal_infinities_are_not_called_optimal():
+    rows = [("a", "good", "b", 1, 1), ("a", "bad", "b", 1, 0), ("b", "stay", "b", 1, 1)]
+    rows += [("c", "good", "end", 1, 1), ("c", "bad", "end", 1, 0)]
+    result = ms.audit(ms.from_transitions(rows, 1, terminal=["end"]), {("c", "bad"): 1})
+    assert "wrong in 1 state, which an infinite value cannot show" in repr(result)

@@ -144,3 +144,16 @@ def test_replay_of_the_other_methods():
 def test_replay_names_the_fault(steps, options, cause):
     with pytest.raises(ms.InvalidInput, match=cause):
         ms.replay(EXAM, steps, alpha=0.5, **options)
+
+
+def test_the_defaults_converge_where_the_best_policy_never_ends():
+    rows = [("a", "stay", "a", 1, 1), ("a", "leave", "end", 1, 0)]
+    run = ms.q_learning(ms.from_transitions(rows, 0.99, terminal=["end"]), steps=100_000, seed=0)
+    assert run.q["a", "stay"] == pytest.approx(100, abs=0.1)
+
+
+@pytest.mark.parametrize("gamma", [0.95, 1])
+def test_a_run_on_a_model_too_large_for_exact_values_still_prints(gamma):
+    world = ms.gridworld(["." * 29 + "T"] + ["." * 30] * 29, gamma, slip=0.1, step=-1, episodic=True)
+    with ms.limits(answer_digits=1000):
+        assert ("out of reach" in repr(ms.q_learning(world, steps=1000, seed=0, points=2))) == (gamma == 1)

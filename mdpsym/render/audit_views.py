@@ -1,16 +1,22 @@
 """What is shown of learned tables and their audits."""
 
+import math
+from collections.abc import Callable
 from typing import Any
 
 import sympy as sp
 
 from mdpsym.algebra.expressions import to_float
 from mdpsym.checks.auditing import Audit
+from mdpsym.checks.diagnosis.findings import Finding
 from mdpsym.checks.endings import Endings
+from mdpsym.errors import ToleranceNotMet, TooLarge
 from mdpsym.model.core import Core
 from mdpsym.model.learned_tables import LearnedTable
-from mdpsym.render.documents import Blocks, blocks_of
-from mdpsym.render.tables import Cell, Decimal, Line, Names, Table, and_more, counted, names
+from mdpsym.render.documents import Blocks, blocks_of, by_action, pair_names
+from mdpsym.render.grid_cells import grid_of
+from mdpsym.render.layouts import action_grid, grid_blocks, wide_blocks
+from mdpsym.render.tables import Cell, Decimal, Line, Table, and_more, counted, names
 from mdpsym.solvers.learning.learners import Learned
 from mdpsym.solvers.learning.replays import METHODS, Replay, ReplayedTable
 
@@ -35,33 +41,46 @@ def _(result: Audit, brief: bool) -> Blocks:
     blocks: list[Line | Table] = [
         (title, sp.Eq(sp.Symbol("gamma"), core.gamma, evaluate=False), ": ", *_headline(result, wrong)),
         figures,
-        _policies(result, brief),
+        _policies(result),
     ]
+    values = _start_values(result)
+    if not brief and _are_fractions(values) and not _are_fractions(values, _SHORT_FRACTION):  # too wide for the table
+        blocks += [("Exact greedy value: ", values[0]), ("Exact optimal value: ", values[1])]
     if wrong:
         blocks += _wrong_states(result, brief)
-    blocks += [(f"[{finding.kind}] {finding.text}",) for finding in result.findings]
+    blocks += map(_finding, result.findings)
     if not result.exact:
         blocks.append(("The values are floats, with an error of at most ", _short(1.05 * result.error_bound, 2), "."))
     return [*blocks, *((f"Note: {note}",) for note in result.notes)]
 
 
+@blocks_of.register
+def _(finding: Finding, brief: bool) -> Blocks:
+    return [_finding(finding)]
+
+
+def _finding(finding: Finding) -> Line:
+    return (f"[{finding.kind}] {finding.text}",)
+
+
 def _headline(result: Audit, wrong: int) -> Line:
-    if not (result.greedy.evaluation.has_start_value and result.yardstick.solution.has_start_value):
+    greedy, optimal = _start_values(result)
+    if greedy is None or optimal is None:
         return ("a sum of rewards from the start has no limit, so there is no regret to give.",)
-    optimal = "optimal" if result.exact else "optimal, as far as floats can tell,"
+    doubt = "" if result.exact else ", as far as floats can tell"
     if not wrong:
-        return (f"its greedy policy is {optimal.rstrip(',')}.",)
+        return (f"its greedy policy is optimal{doubt}.",)
+    if greedy == optimal and math.isinf(greedy):
+        return (f"its greedy policy is wrong in {counted(wrong, 'state')}, which an infinite value cannot show.",)
     if result.regret <= result.error_bound:
-        return (f"its greedy policy is {optimal} from the start, but wrong in {counted(wrong, 'state')}.",)
+        return (f"its greedy policy is optimal from the start{doubt}, but wrong in {counted(wrong, 'state')}.",)
     return "its greedy policy loses ", _short(result.regret), "."
 
 
-def _policies(result: Audit, brief: bool) -> Table:
-    evaluations = result.greedy.evaluation, result.yardstick.solution
-    values = [each.start_value if each.has_start_value else None for each in evaluations]
+def _policies(result: Audit) -> Table:
+    values = _start_values(result)
     rows: list[list[Cell]] = [["value from the start", *("(no limit)" if x is None else _short(x) for x in values)]]
-    is_fraction = result.exact and all(x is not None and not x.is_Integer and x.is_finite for x in values)
-    if is_fraction and (not brief or all(x is not None and x.is_Rational and x.q < _SHORT_FRACTION for x in values)):
+    if _are_fractions(values, _SHORT_FRACTION):
         rows.append(["exactly", *values])
     limit = result.core.notes.time_limit
     endings = [each for each in (result.endings, result.optimal_endings) if isinstance(each, Endings)]
@@ -69,6 +88,19 @@ def _policies(result: Audit, brief: bool) -> Table:
         if None not in chances:
             rows.append([words + (f" within {limit:,} steps" if limit else ""), *map(_percent, chances)])
     return Table.of(["policy", "greedy", "optimal"], rows)
+
+
+def _start_values(result: Audit) -> list[Any]:
+    """The greedy policy's and the optimal one; None where the sum has no limit."""
+    evaluations = result.greedy.evaluation, result.yardstick.solution
+    return [each.start_value if each.has_start_value else None for each in evaluations]
+
+
+def _are_fractions(values: list[Any], below: float = math.inf) -> bool:
+    """Whether their exact forms say more than their decimals, with denominators `below` a size."""
+    if not all(isinstance(x, sp.Expr) and x.is_finite and not x.is_Integer for x in values):
+        return False
+    return below == math.inf or all(x.is_Rational and x.q < below for x in values)
 
 
 def _wrong_states(result: Audit, brief: bool) -> list[Line | Table]:
@@ -88,13 +120,27 @@ def _wrong_states(result: Audit, brief: bool) -> list[Line | Table]:
 
 
 @blocks_of.register
-def _(table: LearnedTable, brief: bool) -> Blocks:
-    return [_entries(table.core, table.per_pair, lambda i: _short(table.entries[i]))]
+def _(table: LearnedTable | ReplayedTable, brief: bool) -> Blocks:
+    return [_entries(*_cells_of(table))]
 
 
-@blocks_of.register
-def _(table: ReplayedTable, brief: bool) -> Blocks:
-    return [_entries(table.run.core, table.run.per_pair, lambda i: table.run.value(i, table.after))]
+@wide_blocks.register
+def _(table: LearnedTable | ReplayedTable) -> Blocks:
+    core, per_pair, cell = _cells_of(table)
+    return [by_action(core, cell) if per_pair else _entries(core, per_pair, cell)]
+
+
+@grid_blocks.register
+def _(table: LearnedTable | ReplayedTable) -> Blocks:
+    core, per_pair, cell = _cells_of(table)
+    return [action_grid(core, cell) if per_pair else grid_of(core, lambda state, _: (cell(state),))]
+
+
+def _cells_of(table: LearnedTable | ReplayedTable) -> tuple[Core, bool, Callable[[int], Cell]]:
+    """Its model, whether it has an entry for each pair, and the cell of each entry."""
+    if isinstance(table, LearnedTable):
+        return table.core, table.per_pair, lambda i: _short(table.entries[i])
+    return table.run.core, table.run.per_pair, lambda i: table.run.value(i, table.after)
 
 
 @blocks_of.register
@@ -103,7 +149,10 @@ def _(run: Learned, brief: bool) -> Blocks:
     steps = steps[:: -max(len(steps) // _CURVE_ROWS, 1)][::-1] if brief else steps
 
     def row(i: int) -> list[Cell]:
-        point = run.point(steps[i])
+        try:
+            point = run.point(steps[i])
+        except (TooLarge, ToleranceNotMet):  # the run must still print; its `curve` gives the cause
+            return [f"{steps[i]:,}", "(out of reach)", None]
         return [f"{point.step:,}", _short(point.regret), _short(point.max_error)]
 
     title = f"{run.method}, {counted(run.steps, 'step')} in {counted(run.episodes, 'episode')}, seed {run.seed}"
@@ -116,42 +165,20 @@ def _(run: Replay, brief: bool) -> Blocks:
 
     def row(i: int) -> list[Cell]:
         step, _, before, target, after = run.updates[i]
-        state, action = (
-            names(core.states, [core.pair_state[step.pair]]),
-            names(core.actions, [core.pair_action[step.pair]]),
-        )
-        return [
-            sp.Integer(i + 1),
-            state,
-            action,
-            step.reward,
-            names(core.states, [step.next_state]),
-            before,
-            target,
-            after,
-        ]
+        next_state = names(core.states, [step.next_state])
+        return [sp.Integer(i + 1), *pair_names(core, step.pair), step.reward, next_state, before, target, after]
 
     header = ["update", "state", "action", "reward", "next state", "before", "target", "after"]
     return [(f"{METHODS[run.method]}, {counted(len(run), 'update')}",), Table(header, len(run), row)]
 
 
-def _entries(core: Core, per_pair: bool, cell: Any) -> Table:
+def _entries(core: Core, per_pair: bool, cell: Callable[[int], Cell]) -> Table:
     """A row for each state, unless the actions are too many to stand side by side."""
     if not per_pair:
         return Table(["state", "value"], len(core.states), lambda s: [names(core.states, [s]), cell(s)])
     if len(core.actions) > _MOST_COLUMNS:
-        return Table(
-            ["state", "action", "value"],
-            len(core.pair_action),
-            lambda i: [names(core.states, [core.pair_state[i]]), names(core.actions, [core.pair_action[i]]), cell(i)],
-        )
-    live = (~core.is_terminal).nonzero()[0]
-
-    def row(i: int) -> list[Cell]:
-        cells = {core.pair_action[pair]: cell(pair) for pair in core.pairs_of(live[i])}
-        return [names(core.states, [live[i]]), *map(cells.get, range(len(core.actions)))]
-
-    return Table(["state", *(Names((core.actions.name(a),)) for a in range(len(core.actions)))], len(live), row)
+        return Table(["state", "action", "value"], len(core.pair_action), lambda i: [*pair_names(core, i), cell(i)])
+    return by_action(core, cell)
 
 
 def _short(number: Any, digits: int = 4) -> Cell:

@@ -49,6 +49,19 @@ def per_state(opening: Line, table: StateValues, *columns: Columns) -> Blocks:
     return [*([opening] if opening else []), Table(header, len(states), row), *missing_values(table)]
 
 
+def by_action(core: Core, cell: Callable[[int], Cell]) -> Table:
+    """A row for each state that acts, and a column for each action; `cell` takes a pair."""
+    states = np.flatnonzero(~core.is_terminal)
+
+    def row(i: int) -> list[Cell]:
+        cells: list[Cell] = [None] * len(core.actions)
+        for pair in core.pairs_of(states[i]):
+            cells[core.pair_action[pair]] = cell(pair)
+        return [names(core.states, [states[i]]), *cells]
+
+    return Table(["state", *(names(core.actions, [a]) for a in range(len(core.actions)))], len(states), row)
+
+
 def missing_values(table: StateValues) -> list[Line]:
     marks, missing = table.solved.marks, len(table.core.states) - len(table)
     if not marks or not missing:

@@ -46,7 +46,12 @@ def arrow_grid(choices: ByState, named: bool = False) -> list[Grid]:
     if not grid or not has_compass(core) or max(len(grid), len(grid[0])) > (_LARGEST_PRINTED if named else _LARGEST):
         return []
     named = named and len(grid[0]) <= _WIDEST_NAMED
-    return [grid_of(core, lambda s, letter: (*[names(core.states, [s])] * named, arrows_text(choices, s) or letter))]
+
+    def content(state: int, letter: str) -> Line:
+        arrows = arrows_text(choices, state) or letter
+        return (names(core.states, [state]), arrows) if named else (arrows,)
+
+    return [grid_of(core, content)]
 
 
 def safe_actions(solution: Solution) -> ByState:

@@ -88,7 +88,7 @@ def _inline(formula: Formula) -> str:
 def _math(tex: str, is_displayed: bool = False) -> str:
     source = re.sub(r"(?<=\\\\)\[-?[0-9.]+ex\]", "", tex)  # math-core reads no row gaps
     source = re.sub(r"\\left\(((?:(?!\\left|frac).)*?)\\right\)", r"(\1)", source)  # browsers pad stretchy brackets
-    source = r"\displaystyle " * is_displayed + source.replace(r",\; -", r",\; {-}")
+    source = (r"\displaystyle " if is_displayed else "") + source.replace(r",\; -", r",\; {-}")
     return str(_converter().convert_with_local_state(source, displaystyle=False)) if tex else ""
 
 

@@ -1,6 +1,7 @@
 """The other shapes that `latex` can give a table: states by actions, as in Zhao's book, or the grid itself."""
 
 from collections.abc import Callable
+from functools import singledispatch
 from typing import Any
 
 import numpy as np
@@ -11,18 +12,19 @@ from mdpsym.model.choices import ByState
 from mdpsym.model.core import Core
 from mdpsym.model.mdp import MDP, core_of
 from mdpsym.model.policies import Policy
-from mdpsym.render.documents import Blocks, blocks_of, caption, value_column
+from mdpsym.render.documents import Blocks, blocks_of, by_action, caption, value_column
 from mdpsym.render.grid_cells import ARROWS, arrows_text, grid_of, safe_actions
-from mdpsym.render.tables import Cell, Line, Table, listing, names, value_cells
+from mdpsym.render.tables import Cell, Grid, Line, Table, listing, names, value_cells
 from mdpsym.solvers.exact_rows import ExactRows
 from mdpsym.solvers.results import ActionValues, Evaluation, Solution, StateValues
 
 
+@singledispatch
 def wide_blocks(thing: Any) -> Blocks:
     """A row for each state and a column for each action."""
     if isinstance(thing, Evaluation | ActionValues):
         table = thing.q if isinstance(thing, Evaluation) else thing
-        return [blocks_of(table, True)[0], _by_action(table.core, _action_value(table))]
+        return [blocks_of(table, True)[0], by_action(table.core, _action_value(table))]
     if not isinstance(thing, MDP):
         raise InvalidInput(f'layout="wide" is for a model or action values, not a {type(thing).__name__}')
     core = core_of(thing)
@@ -39,9 +41,9 @@ def wide_blocks(thing: Any) -> Blocks:
     return [
         blocks_of(thing, True)[0],
         ("Next states",),
-        _by_action(core, targets),
+        by_action(core, targets),
         ("Expected costs" if core.minimize else "Expected rewards",),
-        _by_action(core, lambda pair: rows.field.expression(rows.reward[pair])),
+        by_action(core, lambda pair: rows.field.expression(rows.reward[pair])),
     ]
 
 
@@ -50,7 +52,7 @@ def policy_table(core: Core, policy: Policy, wide: bool = False) -> Table:
     weights, states = policy.weights, np.flatnonzero(np.diff(policy.weights.start))
     if wide:
         weight_of = dict(zip(policy.pairs.tolist(), weights.exact.tolist(), strict=True))
-        return _by_action(core, lambda pair: weight_of.get(pair, sp.S.Zero))
+        return by_action(core, lambda pair: weight_of.get(pair, sp.S.Zero))
 
     def row(i: int) -> list[Cell]:
         state = states[i]
@@ -66,6 +68,7 @@ def policy_table(core: Core, policy: Policy, wide: bool = False) -> Table:
     return Table(["state", "action" if is_sure else "actions and their probabilities"], len(states), row)
 
 
+@singledispatch
 def grid_blocks(thing: Any) -> Blocks:
     if isinstance(thing, MDP):
         core = core_of(thing)
@@ -74,16 +77,7 @@ def grid_blocks(thing: Any) -> Blocks:
     if isinstance(thing, ByState):
         return [grid_of(thing.core, lambda s, letter: (arrows_text(thing, s) or letter,))]
     if isinstance(thing, ActionValues):
-        core, value = thing.core, _action_value(thing)
-
-        def action_values(state: int, letter: str) -> Line:
-            actions = (core.actions.name(core.pair_action[pair]) for pair in core.pairs_of(state))
-            marks = (ARROWS.get(action, action) for action in actions)
-            return tuple(listing([(m, value(p))]) for m, p in zip(marks, core.pairs_of(state), strict=True)) or (
-                letter,
-            )
-
-        return [blocks_of(thing, True)[0], grid_of(core, action_values)]
+        return [blocks_of(thing, True)[0], action_grid(thing.core, _action_value(thing))]
     if not isinstance(thing, Evaluation | StateValues):
         raise InvalidInput(f'layout="grid" is for a model, values or a policy, not a {type(thing).__name__}')
     table = thing.v if isinstance(thing, Evaluation) else thing
@@ -97,20 +91,18 @@ def grid_blocks(thing: Any) -> Blocks:
     return [caption(title, table.solved), grid_of(table.core, content)]
 
 
+def action_grid(core: Core, value: Callable[[int], Cell]) -> Grid:
+    """In each cell, a line for each action with the `value` of its pair."""
+
+    def line(pair: int) -> Cell:
+        action = core.actions.name(core.pair_action[pair])
+        return listing([(ARROWS.get(action, action), value(pair))])
+
+    return grid_of(core, lambda state, letter: tuple(map(line, core.pairs_of(state))) or (letter,))
+
+
 def _action_value(table: ActionValues) -> Callable[[int], Cell]:
     solved, marks = table.solved, table.solved.pair_marks
     return lambda pair: (
         "(none)" if marks is not None and marks[pair] >= 0 else value_cells(solved, solved.pair_entry(pair), False)[0]
     )
-
-
-def _by_action(core: Core, cell: Callable[[int], Cell]) -> Table:
-    states = np.flatnonzero(~core.is_terminal)
-
-    def row(i: int) -> list[Cell]:
-        cells: list[Cell] = [None] * len(core.actions)
-        for pair in core.pairs_of(states[i]):
-            cells[core.pair_action[pair]] = cell(pair)
-        return [names(core.states, [states[i]]), *cells]
-
-    return Table(["state", *(names(core.actions, [a]) for a in range(len(core.actions)))], len(states), row)

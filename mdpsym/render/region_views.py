@@ -50,7 +50,7 @@ def _(regions: Regions, brief: bool) -> Blocks:
         changed = [s for s in _changed_states(regions, i) if len(core.pairs_of(s)) > 1]
         shown, sets = changed[: _MOST_CHANGES if brief else None], regions[i].optimal_actions
         entries = [(core.states.name(s), either(map(core.actions.name, sets.positions_at(s)))) for s in shown]
-        more = [("other states", sp.Integer(len(changed) - len(shown)))] * (len(shown) < len(changed))
+        more = [("other states", sp.Integer(len(changed) - len(shown)))] if len(shown) < len(changed) else []
         return [*_end(runs[i].lower, -1), *_end(runs[i].upper, 1), listing(entries + more)]
 
     header = ["from", "decimal", "to", "decimal", "optimal actions, where they change"]

@@ -151,7 +151,7 @@ def separated(cells: Iterable[Cell], joint: str = ", ") -> Line:
 
 
 def and_more(shown: int, size: int) -> list[Line]:
-    return [(f"... and {size - shown:,} more",)] * (shown < size)
+    return [(f"... and {size - shown:,} more",)] if shown < size else []
 
 
 def names(labels: Labels, positions: Iterable[int]) -> Names:

@@ -23,7 +23,7 @@ from mdpsym.render.tex_math import math_source
 from mdpsym.render.tex_text import text_source
 from mdpsym.render.tex_widths import atoms_of
 from mdpsym.render.typesetting import Typesetter
-from mdpsym.render.views import blocks_of
+from mdpsym.render.views import blocks_of, load_views
 from mdpsym.render.written import labelled
 from mdpsym.solvers.iterates import Iterate
 from mdpsym.solvers.policy_regions import Regions
@@ -48,7 +48,11 @@ def latex(thing: Any, *, policy: Any = None, layout: str = "long", mode: str = "
     require_among("mode", mode, ("math", "text"))
     if policy is not None and not isinstance(thing, MDP):
         raise InvalidInput(f"policy= goes with a model, not with a {type(thing).__name__}")
-    blocks = wide_blocks(thing) if layout == "wide" else grid_blocks(thing) if layout == "grid" else _blocks(thing)
+    if layout == "long":
+        blocks = _blocks(thing)
+    else:
+        load_views()
+        blocks = wide_blocks(thing) if layout == "wide" else grid_blocks(thing)
     if blocks is None:
         source = stacked(broken(atoms_of(_formula(thing, style)), style.width, cut_numbers=False))
         return source if mode == "math" else f"\\[{source}\\]"
@@ -76,14 +80,26 @@ def _blocks(thing: Any, brief: bool = False) -> Blocks | None:
         return [*blocks_of(thing, brief), *case_blocks(thing, brief)]
     if isinstance(thing, Viewable | Counterexample):
         return blocks_of(thing, brief)
+    if _is_record(thing):
+        return _blocks([thing])
     if isinstance(thing, list | tuple) and thing:
         if all(isinstance(item, sp.Eq) for item in thing):
             return [Derivation([equation.args for equation in thing])]
         if all(isinstance(item, Iterate) for item in thing):
             return blocks_of(list(thing), brief)
+        if all(isinstance(item, Viewable) for item in thing):
+            return [block for item in thing for block in _blocks(item, brief) or ()]
+        if _is_record(thing[0]) and len(set(map(type, thing))) == 1:
+            header = [name.replace("_", " ") for name in thing[0]._fields]
+            return [Table.of(header, [list(map(_entry, record)) for record in thing])]
     if isinstance(thing, Mapping):
         return [Table.of(["", ""], [[Names((str(key),)), _entry(value)] for key, value in thing.items()])]
     return None
+
+
+def _is_record(thing: Any) -> bool:
+    """Such as an outcome, or a point of a learning curve."""
+    return isinstance(thing, tuple) and hasattr(thing, "_fields")
 
 
 def _entry(value: Any) -> Cell:

@@ -11,6 +11,7 @@ from mdpsym.render.tex_widths import Atom, atoms_of, table_cells, total_width, w
 _INDENT = 1.3  # em, for the \quad that opens a later line
 _BRACKETS = 5  # em, for the brackets, signs and small factors that cling to a piece
 _SMALL_FACTOR = 4
+_FEWEST_DIGITS = 6  # in a part of a number, however narrow its column
 _NEAR = 12  # atoms
 
 
@@ -148,7 +149,7 @@ class _Opener:
                 opener = ""
 
     def _cut(self, digits: str) -> list[Atom]:
-        size = max(1, int(2 * (self.widest - 4)))
+        size = max(_FEWEST_DIGITS, int(2 * (self.widest - 4)))
         ends = range(len(digits) % size or size, len(digits) + 1, size)
         parts = ((digits[max(0, end - size) : end].lstrip("0"), len(digits) - end) for end in ends)
         return atoms_of(" + ".join(rf"{part} \cdot 10^{{{k}}}" if k else part for part, k in parts if part))

@@ -217,9 +217,10 @@ def _is_short_decimal(number: sp.Expr, style: Style) -> bool:
 
 
 def _rows(rows: list[str], is_spread: bool = False) -> str:
-    gap = (
-        "[2ex]" if any(r"\displaystyle" in row for row in rows) else "[0.7ex]" * (is_spread or "frac" in "".join(rows))
-    )
+    if any(r"\displaystyle" in row for row in rows):
+        gap = "[2ex]"
+    else:
+        gap = "[0.7ex]" if is_spread or any("frac" in row for row in rows) else ""
     return rf" \\{gap} ".join(rows)
 
 

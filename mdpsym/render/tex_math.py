@@ -8,7 +8,7 @@ from mdpsym.render.tex_labels import words_tex
 from mdpsym.render.tex_widths import atoms_of
 from mdpsym.render.typesetting import Aligned, Formula, Lattice, Paragraph, Part, Tabular
 
-_STRUTS = r"\rule{0pt}{2.4ex}", r"\rule[-2.4ex]{0pt}{6.6ex}"
+_STRUT, _TALL_STRUT = r"\rule{0pt}{2.4ex}", r"\rule[-2.4ex]{0pt}{6.6ex}"
 _WALL = r"\rule{0.9em}{0.9em}"
 
 
@@ -29,8 +29,9 @@ def aligned_lines(part: Aligned) -> str:
 def table_lines(rows: list[list[list[str]]], wrap: str = "{}") -> list[str]:
     """Each with its line end, which leaves room for fractions."""
     lines = [line for row in rows for line in row]
-    size = r"\displaystyle " * any(is_tall(cell) for line in lines for cell in line)  # one size for all fractions
-    sources = [" & ".join(cell and wrap.format(size * (r"\frac" in cell) + cell) for cell in line) for line in lines]
+    if any(is_tall(cell) for line in lines for cell in line):  # one size for all fractions
+        lines = [[rf"\displaystyle {cell}" if r"\frac" in cell else cell for cell in line] for line in lines]
+    sources = [" & ".join(cell and wrap.format(cell) for cell in line) for line in lines]
     ends = []
     for i in range(len(lines)):
         near = " ".join(sources[i : i + 2])
@@ -61,11 +62,12 @@ def _tabular(table: Tabular) -> str:
 
 def lattice_source(grid: Lattice) -> str:
     is_spread = any(is_tall(line) for row in grid.rows for cell in row for line in cell or ())
+    size = r"\displaystyle " if is_spread else ""
 
     def source(cell: list[str] | None) -> str:
         if cell is None:
             return _WALL
-        lines = [r"\displaystyle " * is_spread + _STRUTS[is_spread and r"\frac" in line] + line for line in cell]
+        lines = [size + (_TALL_STRUT if is_spread and r"\frac" in line else _STRUT) + line for line in cell]
         return lines[0] if len(lines) == 1 else r"\begin{array}{c}" + r" \\ ".join(lines) + r"\end{array}"
 
     lines = [" & ".join(map(source, row)) + r" \\ \hline" for row in grid.rows]

@@ -46,7 +46,7 @@ def tex_page(title: str, subtitle: str, parts: Iterable[Part | Scene], style: St
     sections.append(text_source(pending, width))
     body = "\n\n".join(sections)
     stand_ins = [_stand_in(character) for character in sorted(set(body)) if not character.isascii()]
-    preamble = [_PREAMBLE, *[_STAND_IN] * bool(stand_ins), *stand_ins]
+    preamble = [_PREAMBLE, _STAND_IN, *stand_ins] if stand_ins else [_PREAMBLE]
     return "\n".join([*preamble, r"\begin{document}", body, "\\end{document}\n"])
 
 

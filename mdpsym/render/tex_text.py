@@ -19,8 +19,9 @@ def text_source(parts: Iterable[Part], room: float) -> str:
             words = sentence_source(part.parts, room)
             source += f"\n\n\\subsection*{{{words}}}" if part.is_heading else _paragraph(words)
         elif isinstance(part, Aligned):
-            # A display that opens a paragraph has an empty line above it.
-            source += "\n\\vspace{-\\baselineskip}" * is_after_heading + f"\n{_display(part)}"
+            if is_after_heading:  # a display that opens a paragraph has an empty line above it
+                source += "\n\\vspace{-\\baselineskip}"
+            source += f"\n{_display(part)}"
         else:
             source += "\n" + (_table(part) if isinstance(part, Tabular) else _centred(f"${lattice_source(part)}$"))
         is_after_heading = isinstance(part, Paragraph) and part.is_heading
@@ -60,7 +61,7 @@ def _table(table: Tabular) -> str:
     header, body = table_lines([table.header], "${}$"), table_lines(table.rows, "${}$")
     if body and r"\displaystyle" in body[0]:
         body[0] = r"\rule{0pt}{3.6ex}" + body[0]
-    top = [r"\toprule", *header, *[r"\midrule"] * bool(header)]
+    top = [r"\toprule", *header, r"\midrule"] if header else [r"\toprule"]
     columns = table.alignment.replace("|", r"@{\hspace{2.5em}}")
     if len(body) <= MOST_UNBROKEN_ROWS:
         return _centred("\n".join([rf"\begin{{tabular}}{{{columns}}}", *top, *body, r"\bottomrule", r"\end{tabular}"]))

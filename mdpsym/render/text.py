@@ -89,7 +89,7 @@ def _matrix_form(chain: Chain) -> str:
 
     def lines(part: sp.Basic | str) -> list[str]:
         if not isinstance(part, sp.MatrixBase):
-            return [cell_text(part) * (i == size // 2) for i in range(size)]
+            return [cell_text(part) if i == size // 2 else "" for i in range(size)]
         rows = _aligned([list(map(formula_text, row)) for row in part.tolist()], rule=False)
         return [f"[{row:{max(map(len, rows))}}]" for row in rows]
 

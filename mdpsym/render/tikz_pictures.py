@@ -50,12 +50,16 @@ def _thinned(shape: Shape, scale: float) -> Shape:
 def _command(shape: Shape, notation: str) -> str:
     if isinstance(shape, Label):
         options = [f"text={_colour(shape.colour)}", rf"font=\fontsize{{{shape.size:g}}}{{{shape.size:g}}}\selectfont"]
-        options += [f"anchor={'west' if shape.side > 0 else 'east'}"] * abs(shape.side)
-        options += [f"rotate={shape.angle:.1f}"] * (abs(shape.angle) > 0.05)
+        if shape.side:
+            options.append("anchor=west" if shape.side > 0 else "anchor=east")
+        if abs(shape.angle) > 0.05:
+            options.append(f"rotate={shape.angle:.1f}")
         words = line_tex(shape.words, notation)
         return rf"\node[{', '.join(options)}] at {_places([shape.at])} {{$\mathstrut {words}$}};"
     if isinstance(shape, Stroke):
-        options = [_line(shape.colour, shape.weight), *["->"] * shape.has_head]
+        options = [_line(shape.colour, shape.weight)]
+        if shape.has_head:
+            options.append("->")
         if shape.dashes:
             lengths = (f"{('on', 'off')[i % 2]} {length:g}pt" for i, length in enumerate(shape.dashes))
             options.append(f"dash pattern={' '.join(lengths)}")

@@ -79,8 +79,8 @@ class Typesetter:
             elif isinstance(block, Derivation):
                 named = self._denominators.introduce([step for chain in block.chains for step in chain])
                 chains = [*named, *(tuple(map(self._denominators.applied, chain)) for chain in block.chains)]
-                endings = [""] * len(named) + [self._ending(c[-1]) * block.with_decimals for c in block.chains]
-                yield from self._aligned(chains, endings)
+                endings = [self._ending(chain[-1]) if block.with_decimals else "" for chain in block.chains]
+                yield from self._aligned(chains, [""] * len(named) + endings)
             elif isinstance(block, Grid):
                 yield from self._grid(block)
             elif isinstance(block, Heading):
@@ -136,10 +136,9 @@ class Typesetter:
         header, *body = self.style.rows(table.shown(self.brief))
         assert header is not None
         named = self._denominators.introduce([cell for row in body for cell in row or ()])
-        columns = [
-            [atoms_of(self._tex(row[j]) if row else r"\vdots" * (j == 0)) for row in (header, *body)]
-            for j in range(len(header))
-        ]
+        dots = [r"\vdots"] + [""] * (len(header) - 1)
+        sources = [map(self._tex, row) if row else dots for row in (header, *body)]
+        columns = [list(map(atoms_of, column)) for column in zip(*sources, strict=True)]
         widths = [max(map(total_width, column)) for column in columns]
         keys = 2 if header[1:2] == ["action"] else 1
         for group in _column_groups(widths, keys, self.style.width):

@@ -18,7 +18,11 @@ _FEATURES = {
 
 
 def blocks_of(thing: Any, brief: bool) -> documents.Blocks:
+    load_views()
+    return documents.blocks_of(thing, brief)
+
+
+def load_views() -> None:
     for views, features in _FEATURES.items():
         if any(f"mdpsym.{feature}" in sys.modules for feature in features):
             import_module(f"mdpsym.render.{views}")
-    return documents.blocks_of(thing, brief)

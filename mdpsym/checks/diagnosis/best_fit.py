@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -22,7 +22,7 @@ _EXPLAINED = 0.12
 # How many times nearer than the true answer a mistake's must be. A fit that is not `confirmed` needs more.
 _NEARER, _NEARER_WITHIN_STATES = 3, 2.5
 _NEARER_THAN_NOISE = 8
-_NEARER_THAN_LAG = 16
+_NEARER_THAN_LAG, _NEARER_THAN_LAG_CONFIRMED = 16, 16 / 3
 _NEARER_WITH_TWO_PARAMETERS = 60
 _CONFIRMING = 1.5
 _BY_CHANCE = 1e-4
@@ -38,6 +38,8 @@ class Fit:
     before: float  # the table's distance from the true answer
     after: float  # and from this one
     confirmed: bool  # the table also keeps this problem's Bellman equation better than the true one
+    as_if_undiscounted: bool  # but it keeps the equation for γ = 1 about as well as this one
+    is_exact: bool  # no entry is further from this answer than rounding explains
 
     @property
     def words(self) -> str:
@@ -46,7 +48,7 @@ class Fit:
 
 def explanations(sample: Sample) -> list[Fit]:
     """The mistake that fits best, then any of another kind that fits about as well."""
-    if not len(sample.used) or sample.distance(sample.truth) <= _NEGLIGIBLE * sample.size:
+    if not len(sample.used) or _is_negligible(sample, sample.distance(sample.truth)):
         return []
     fits = []
     for turn, mistake in enumerate(suspects(sample)):
@@ -66,26 +68,43 @@ def explanations(sample: Sample) -> list[Fit]:
     return list(best_of_kind.values())
 
 
+def _is_negligible(sample: Sample, distance: float) -> bool:
+    """Where most true values are 0, a typical entry is itself only what is left of the noise."""
+    return distance <= _NEGLIGIBLE * max(sample.size, np.abs(sample.truth[sample.used]).max() / 100)
+
+
 def _explains(sample: Sample, fit: Fit) -> bool:
     """Whether the answer is near the table, and so much nearer than the true one that noise would not do it."""
-    if fit.before <= _NEGLIGIBLE * sample.size or sample.distance(fit.answer) > _EXPLAINED * sample.size:
+    if _is_negligible(sample, fit.before) or sample.distance(fit.answer) > _EXPLAINED * sample.size:
         return False
-    if np.abs(sample.values - fit.answer[sample.used]).max() < _BY_CHANCE * fit.before:
-        return sample.distinct_entries > len(fit.parameters)
-    needed = _NEARER_WITHIN_STATES if fit.mistake.within_states else _NEARER
-    if fit.parameters and sample.lags:
-        needed = _NEARER_THAN_LAG / 3
-    if fit.parameters and fit.before < _NOISE / 3 * sample.size:
-        needed = _NEARER_THAN_NOISE
-    if fit.parameters and not fit.confirmed:
-        needed = max(
-            needed,
-            _NEARER_THAN_NOISE * (fit.before < _NOISE * sample.size),
-            _NEARER_THAN_LAG * sample.lags,
-            _NEARER_WITH_TWO_PARAMETERS * (len(fit.parameters) > 1),
-        )
-    share, evidence = fit.after / fit.before, sample.independent_entries - len(fit.parameters)
-    return share * needed <= 1 and share ** max(evidence, 0) < _BY_CHANCE
+    moved = sample.distinct_entries(moved_by=fit.answer)
+    if moved <= len(fit.parameters):  # that many parameters can fit anything, but seldom with round values
+        return fit.is_exact and all(map(_is_round_fraction, fit.parameters.values()))
+    if fit.is_exact:
+        return True
+    if len(fit.parameters) > 1 and fit.after * _NEARER_THAN_LAG > sample.progress:
+        return False  # a small scale with a shift fits any table that has hardly begun to learn
+    share, evidence = fit.after / fit.before, sample.independent_entries(moved) - len(fit.parameters)
+    return share * _times_nearer(sample, fit) <= 1 and share ** max(evidence, 0) < _BY_CHANCE
+
+
+def _is_round_fraction(x: float) -> bool:
+    return 0 < round(x, 2) < 1 and abs(x - round(x, 2)) < 1e-6
+
+
+def _times_nearer(sample: Sample, fit: Fit) -> float:
+    """What is asked of this fit. Parameters can also absorb noise and lag, so the first doubt that applies decides."""
+    if fit.parameters:
+        error = fit.before / sample.size
+        if not fit.confirmed and len(fit.parameters) > 1:
+            return _NEARER_WITH_TWO_PARAMETERS
+        if not fit.confirmed and sample.lags:
+            return _NEARER_THAN_LAG
+        if error < (_NOISE / 3 if fit.confirmed else _NOISE):
+            return _NEARER_THAN_NOISE
+        if sample.lags:
+            return _NEARER_THAN_LAG_CONFIRMED
+    return _NEARER_WITHIN_STATES if fit.mistake.within_states else _NEARER
 
 
 def _fit(sample: Sample, mistake: Mistake) -> Fit:
@@ -107,6 +126,12 @@ def _fit(sample: Sample, mistake: Mistake) -> Fit:
         guess = sample.fitted(lambda x: answer(x)[sample.used] - sample.values, guess, bounds, 5)
         fitted = answer(guess)
     after = sample.distance(fitted, mistake.within_states)
-    residuals = (sample.typical(sample.residual(problem)) for problem in (changed(guess), sample.problem))
-    confirmed = needs_solving and _CONFIRMING * next(residuals) < next(residuals)
-    return Fit(mistake, dict(zip(names, guess.tolist(), strict=True)), fitted, before, after, confirmed)
+    confirmed = as_if_undiscounted = False
+    if needs_solving:
+        problems = changed(guess), sample.problem, replace(sample.problem, gamma=1)
+        own, true, undiscounted = (sample.typical(sample.residual(problem)) for problem in problems)
+        confirmed = _CONFIRMING * own < true
+        as_if_undiscounted = confirmed and undiscounted < _CONFIRMING * own
+    is_exact = bool(np.abs(sample.values - fitted[sample.used]).max() < _BY_CHANCE * before)
+    parameters = dict(zip(names, guess.tolist(), strict=True))
+    return Fit(mistake, parameters, fitted, before, after, confirmed, as_if_undiscounted, is_exact)

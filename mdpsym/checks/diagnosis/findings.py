@@ -13,15 +13,16 @@ from mdpsym.algebra.expressions import to_float
 from mdpsym.algebra.segments import Array, reduce_rows
 from mdpsym.checks.diagnosis.best_fit import Fit, explanations
 from mdpsym.checks.diagnosis.fitting import Sample
-from mdpsym.checks.diagnosis.mistakes import is_slippery
+from mdpsym.checks.diagnosis.mistakes import is_slippery, slipperiness
 from mdpsym.errors import listed, quoted
 from mdpsym.model.core import Core
 from mdpsym.model.learned_tables import LearnedTable
 from mdpsym.solvers.regret import Greedy
+from mdpsym.viewable import Viewable
 
 
 @dataclass(frozen=True)
-class Finding:
+class Finding(Viewable):
     """`kind` names the cause, and `text` gives the evidence. The other fields are set for the kinds that have them."""
 
     kind: str
@@ -44,7 +45,8 @@ def findings_of(table: LearnedTable, greedy: Greedy) -> tuple[Finding, ...]:
     initial = _initial_value(table, counted)
     untouched = compared & ((table.entries == initial) | table.missing)
     sample = Sample(table, greedy, np.flatnonzero(compared & ~untouched), initial)
-    fits = explanations(sample)
+    is_right = (greedy.yardstick.errors(table)[sample.used] <= _resolution(sample.values, truth[compared])).all()
+    fits = [] if is_right else explanations(sample)
     for answer in truth, *(table.core.sense * fit.answer for fit in fits[:1]):
         untouched &= np.abs(table.entries - answer) > _resolution(table.entries[compared], answer[compared])
     return (
@@ -63,7 +65,9 @@ def _diagnosis(fits: list[Fit], sample: Sample) -> Finding:
     text += f"but {best.before:.2g} from the true one."
     text += "".join(f" It fits about as well {fit.words}." for fit in fits[1:])
     text += f" {best.mistake.advice}" if best.mistake.advice else ""
-    if best.parameters and sample.lags and best.after > best.before / 50:
+    if best.as_if_undiscounted and "shift" in best.parameters and sample.problem.gamma < 1:
+        text += " A target that leaves out γ would look much the same."
+    if best.parameters and sample.lags and not best.is_exact:
         text += " A table that has not yet converged can look much the same."
     estimates: dict[str, Any] = best.mistake.known | best.parameters
     return Finding(best.mistake.kind, text, **estimates)
@@ -78,10 +82,11 @@ def _initial_value(table: LearnedTable, counted: Array) -> float:
 
 
 def _resolution(entries: Array, answer: Array) -> float:
-    """An entry may have been rounded to its initial value, when the table was printed with few decimals."""
+    """How far an entry may have been moved by printing it with few decimals."""
     decimals = next((d for d in range(1, 9) if (np.round(entries, d) == entries).all()), 99)
-    is_rounded = len(np.unique(entries)) > 3
-    return max(0.5 * 10.0**-decimals * is_rounded, 1e-7 * float(np.abs(answer).max(initial=0)))
+    is_rounded = decimals > 1 or len(np.unique(entries)) > 3  # a table of 0, 0.5 and 1 means just those
+    rounding = 0.5 * 10.0**-decimals if is_rounded else 0
+    return rounding + 1e-7 * float(np.abs(answer).max(initial=0))
 
 
 def _never_updated(table: LearnedTable, untouched: Array, compared: Array, initial: float) -> Finding:
@@ -109,8 +114,9 @@ def _never_terminates(greedy: Greedy) -> Iterator[Finding]:
     if len(caught):
         loop = classes.states(classes.of_state[caught[0]])
         others = len(np.unique(classes.of_state[caught])) - 1
-        text = f"The greedy policy can circle for ever through state{'s' * (len(loop) > 1)} {_names(core, loop)}"
-        text += f", and in {others:,} more such loops" * (others > 0) + ", where an optimal one would finish."
+        states = f"{'states' if len(loop) > 1 else 'state'} {_names(core, loop)}"
+        more = f", and in {others:,} more such loops" if others else ""
+        text = f"The greedy policy can circle for ever through {states}{more}, where an optimal one would finish."
         if not greedy.suboptimal[loop].any():
             text += " Each of those actions ties with the best, but at γ = 1 a tie does not make it safe."
         yield Finding("never-terminates", text, entries=tuple(core.states[state] for state in caught.tolist()))
@@ -128,7 +134,7 @@ def _stated_otherwise(table: LearnedTable) -> Iterator[Finding]:
     if named and grid and named[0] != f"{len(grid)}x{len(grid[0])}":
         yield Finding(kind, f"The file states the map {named[0]}, but the model's is {len(grid)}x{len(grid[0])}.")
     if "slippery" in stated and stated["slippery"] != is_slippery(core):
-        text = f"The file states slippery={stated['slippery']}, but the model is {'not ' * stated['slippery']}slippery."
+        text = f"The file states slippery={stated['slippery']}, but the model is {slipperiness(core)}."
         yield Finding(kind, text, slippery=stated["slippery"])
 
 

@@ -68,8 +68,12 @@ class Sample:
     @cached_property
     def lags(self) -> bool:
         """Whether the entries are nearer their initial value than the true ones are, as early in learning."""
-        initial = self.table.core.sense * self.initial
-        return self.typical(self.values - initial) < self.typical(self.truth[self.used] - initial)
+        return self.progress < self.typical(self.truth[self.used] - self.table.core.sense * self.initial)
+
+    @cached_property
+    def progress(self) -> float:
+        """How far a typical entry has moved from its initial value."""
+        return self.typical(self.values - self.table.core.sense * self.initial)
 
     def typical(self, differences: Array) -> float:
         """Their weighted mean size, without the largest."""
@@ -117,11 +121,12 @@ class Sample:
             ).x
         return best
 
-    @cached_property
-    def distinct_entries(self) -> int:
-        return len(np.unique(np.round((self.truth[self.used] + 1j * self.values) / self.size, 9)))
+    def distinct_entries(self, moved_by: Array) -> int:
+        """Entries where an answer agrees with the true one are no evidence for it, and nor are copies."""
+        truth = self.truth[self.used]
+        moved = np.abs(moved_by[self.used] - truth) > 1e-5 * self.size
+        return len(np.unique(np.round(np.column_stack([truth, self.values])[moved] / self.size, 9), axis=0))
 
-    @property
-    def independent_entries(self) -> float:
-        """How many entries count as evidence: those that differ, carry weight, and are not trimmed."""
-        return _KEPT * min(self.distinct_entries, 1 / float(np.square(self.weights).sum()))
+    def independent_entries(self, distinct: int) -> float:
+        """How many of the distinct entries count as evidence: those that carry weight, and are not trimmed."""
+        return _KEPT * min(distinct, 1 / float(np.square(self.weights).sum()))

@@ -131,7 +131,7 @@ def _slipping(sample: Sample, problem: Problem) -> Iterator[Mistake]:
             return
         matrix.data = matrix.data.round()
         matrix.eliminate_zeros()
-    words = f"the values with is_slippery={is_sure}, but this model is {'not ' * is_sure}slippery"
+    words = f"the values with is_slippery={is_sure}, but this model is {slipperiness(core)}"
     changed = problem.with_rows(matrix, mixing @ rows.reward)
     yield Mistake("other-slipperiness", words, lambda: changed, known={"slippery": is_sure})
 
@@ -160,6 +160,10 @@ def _rewards(sample: Sample, problem: Problem) -> Iterator[Mistake]:
 
 def is_slippery(core: Core) -> bool:
     return bool((np.diff(core.outcomes.start) > 1).any())
+
+
+def slipperiness(core: Core) -> str:
+    return "slippery" if is_slippery(core) else "not slippery"
 
 
 def _has_every_action(problem: Problem) -> bool:

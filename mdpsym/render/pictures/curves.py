@@ -49,7 +49,7 @@ def region_chart(regions: Regions, states: Any = None, span: Any = None) -> Char
         series.append(Series(_value_name("v_*", core, state), x, y))
     breakpoints = regions.breakpoints
     marks = [(at, root.number) for at, root in cuts if low < at < high and root.number in breakpoints]
-    title = "Optimal values" + ", and where the optimal actions change" * bool(marks)
+    title = "Optimal values, and where the optimal actions change" if marks else "Optimal values"
     names = [
         (n if n.is_Rational and max(abs(n.p), n.q) < _LARGEST_EXACT_MARK else Decimal(f"{at:.3g}"),) for at, n in marks
     ]

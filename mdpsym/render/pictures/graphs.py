@@ -90,9 +90,9 @@ def _edges(core: Core, pair: Array, outcomes: Array) -> tuple[list[Edge], str]:
     has_names, has_chance = len(core.actions) > 1, bool((np.diff(core.outcomes.start) > 1).any())
     found: dict[tuple[int, int], list[Line]] = defaultdict(list)
     for i in outcomes.tolist():
-        action = (short_name(core.actions.name(core.pair_action[pair[i]])), ": ") * has_names
-        chance = (fitting(model_number(core, core.outcomes.prob, i, 3)), ", ") * has_chance
-        ending = (", ends",) * bool(core.terminated[i] and not core.is_terminal[core.next_state[i]])
+        action = (short_name(core.actions.name(core.pair_action[pair[i]])), ": ") if has_names else ()
+        chance = (fitting(model_number(core, core.outcomes.prob, i, 3)), ", ") if has_chance else ()
+        ending = (", ends",) if core.terminated[i] and not core.is_terminal[core.next_state[i]] else ()
         line = *action, *chance, fitting(model_number(core, core.reward, i, 3)), *ending
         found[int(core.pair_state[pair[i]]), int(core.next_state[i])].append(line)
     edges = []
@@ -101,9 +101,8 @@ def _edges(core: Core, pair: Array, outcomes: Array) -> tuple[list[Edge], str]:
             lines = [*lines[: _MOST_LINES - 1], (f"and {len(lines) - _MOST_LINES + 1} more",)]
         most = _MOST_PARALLEL if ends[0] != ends[1] else 2 if len(core.states) < 3 else 1
         edges += [Edge(*ends, lines)] if len(lines) > most else [Edge(*ends, [line]) for line in lines]
-    return edges, "arrows: " + "action: " * has_names + "probability, " * has_chance + (
-        "cost" if core.minimize else "reward"
-    )
+    named, chances = "action: " if has_names else "", "probability, " if has_chance else ""
+    return edges, f"arrows: {named}{chances}{'cost' if core.minimize else 'reward'}"
 
 
 def _node(lines: list[Line]) -> Box:
@@ -124,7 +123,9 @@ def _state(core: Core, state: int, node: Box, lines: list[Line], size: float = 9
 
 
 def _state_key(core: Core) -> list[Line]:
-    parts = ["thick ring: start"] * (core.start is not None) + ["double ring: terminal"] * bool(core.is_terminal.any())
+    parts = [] if core.start is None else ["thick ring: start"]
+    if core.is_terminal.any():
+        parts.append("double ring: terminal")
     return [("; ".join(parts),)] if parts else []
 
 

@@ -91,9 +91,8 @@ def grid_scene(core: Core, content: GridContent) -> Scene:
         weight=0.9,
     )
     key = _colour_key(frame, content.colour, *scale) if scale and not extents else []
-    return Scene([*shapes, frame, *key]).captioned(
-        *content.notes, *[("the values are too long to write in",)] * too_wide
-    )
+    omitted = [("the values are too long to write in",)] if too_wide else []
+    return Scene([*shapes, frame, *key]).captioned(*content.notes, *omitted)
 
 
 def _from_afar(core: Core, content: GridContent) -> Scene:
@@ -111,7 +110,7 @@ def _from_afar(core: Core, content: GridContent) -> Scene:
     height, width = unit * np.array(is_open.shape)
     frame = Box(complex(width, -height) / 2, width, height, weight=0.9)
     key = _colour_key(frame, content.colour, *scale) if scale else []
-    coarse = [(f"each square has the largest of {step} × {step} cells",)] * (step > 1 and scale is not None)
+    coarse = [(f"each square has the largest of {step} × {step} cells",)] if step > 1 and scale is not None else []
     return Scene([*shapes, frame, *key]).captioned(*content.notes[:1], *coarse)
 
 

@@ -220,7 +220,7 @@ def _of_values(
     levels = None if symbols else levels_of(solved)
     text = numbers_of(levels) if levels is not None else lambda state: value_column(table, None, True)[1](state)[0]
     has_unsafe = safe is not None and not np.array_equal(safe, _all_unless(core, pairs))
-    notes = [heading, *[("grey arrows tie, but may circle for ever",)] * has_unsafe]
+    notes = [heading, ("grey arrows tie, but may circle for ever",)] if has_unsafe else [heading]
     kinds: Kinds = {
         "grid": lambda: grid_scene(
             core, GridContent(text, _actions_among(core, pairs), levels, _actions_among(core, safe), notes=notes)

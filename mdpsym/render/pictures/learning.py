@@ -24,7 +24,7 @@ def audit_grid(audit: Audit) -> Scene:
     errors, greedy = audit.state_errors, audit.greedy_positions
     notes = [
         ("largest error in each state",),
-        ("arrow: the greedy action" + "; cross: it is wrong" * bool(audit.is_wrong.any()),),
+        ("arrow: the greedy action" + ("; cross: it is wrong" if audit.is_wrong.any() else ""),),
     ]
     number = numbers_of(errors)
 
@@ -33,7 +33,7 @@ def audit_grid(audit: Audit) -> Scene:
 
     content = GridContent(
         text=lambda state: number(state) if is_counted(state) else None,
-        actions=lambda state: [greedy[state]] * is_counted(state),
+        actions=lambda state: [greedy[state]] if is_counted(state) else [],
         levels=errors,
         colour=VERMILLION,
         from_zero=True,
@@ -71,7 +71,7 @@ def _named(runs: Any) -> list[tuple[Line, Sequence[Learned]]]:
     else:
         by_method = groupby(sorted(runs, key=lambda run: run.method), lambda run: run.method)
         named = [((method,), list(group)) for method, group in by_method]
-    return [((*name, f", median of {len(group):,}" * (len(group) > 1)), group) for name, group in named]
+    return [((*name, f", median of {len(group):,}" if len(group) > 1 else ""), group) for name, group in named]
 
 
 def _as_runs(given: Any) -> Sequence[Learned]:

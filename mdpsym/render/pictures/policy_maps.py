@@ -163,4 +163,4 @@ def _descriptions(core: Core, policies: list[Array]) -> Iterator[Line]:
             nearest = min(range(rank), key=lambda i: len(changes[i]))
             states, opening = changes[nearest], f"as {ascii_uppercase[nearest]}, but "
         parts = [part for state in states[:_MOST_CHANGES] for part in entry(ties, state)][1:]
-        yield opening, *(parts or ["the same policy throughout"]), ", …" * (len(states) > _MOST_CHANGES)
+        yield opening, *(parts or ["the same policy throughout"]), ", …" if len(states) > _MOST_CHANGES else ""

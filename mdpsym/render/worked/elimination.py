@@ -60,7 +60,7 @@ class Elimination:
             return chain(*first, self._linear(form, working.v)) if len(row) > 1 else first
         quotient = Over(self.written(form[_CONSTANT]), added([sp.S.One, minus(self.written(form[state]))]))
         is_plain = not any(isinstance(x, RationalFunction) for x in form.values())
-        return chain(working.v(state), *[quotient] * is_plain, self.solved.state(state))
+        return chain(working.v(state), *([quotient] if is_plain else []), self.solved.state(state))
 
     def _loops(self, blocks: list[list[int]]) -> Iterator[Block]:
         shown = first_of(blocks, self.working.brief)

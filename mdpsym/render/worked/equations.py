@@ -140,9 +140,12 @@ class Working:
         q, onward = self.rows.action_value(pair, v), self.successors(range(pair, pair + 1))
         if self.hides(q) or self.hides_terms(len(onward)):
             return None
-        put_in = [self.pair_backup(pair, lambda s: self.written(v[s]))] * all(is_short(v[s]) for s in onward)
-        in_names = [self.pair_backup(pair, self.v)] * (self._suffix in ("_pi", "_*"))  # a checker knows no other v
-        return chain(self.q(pair), *in_names, *put_in, self.written(q))
+        steps = []
+        if self._suffix in ("_pi", "_*"):  # a checker knows no other v
+            steps.append(self.pair_backup(pair, self.v))
+        if all(is_short(v[s]) for s in onward):
+            steps.append(self.pair_backup(pair, lambda s: self.written(v[s])))
+        return chain(self.q(pair), *steps, self.written(q))
 
 
 def finite_states(solved: Any) -> Any:

@@ -60,7 +60,7 @@ def _identities(verdict: InvarianceVerdict, offset: sp.Expr, brief: bool) -> Ite
     def identity(i: int) -> Chain:
         reward, here, there = core.reward.exact[i], resolved(leaving[i]), resolved(entering[i])
         scale, shift = resolved(change.scale), resolved(change.shift)
-        new = [times(scale, reward), *[shift] * (shift != 0)]
+        new = [times(scale, reward), shift] if shift != 0 else [times(scale, reward)]
         if offset.has(_POTENTIAL):
             new += [times(core.gamma, there), minus(here)]
         h, onward = (tidied(offset.xreplace({_POTENTIAL: phi})) for phi in (here, there))

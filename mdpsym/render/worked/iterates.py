@@ -53,8 +53,9 @@ def _swept(working: Working, iterate: Iterate, before: Iterate, solved: ExactVal
             working.v(state), working.backup(rewards[state], row, lambda s: working.written(v[s])), solved.state(state)
         )
 
-    newest = ", using each new value as soon as it is known" * iterate.in_place
-    yield "Back up ", sp.Symbol(f"v_{before.index}"), " under the policy" * bool(iterate.followed) + f"{newest}:"
+    newest = ", using each new value as soon as it is known" if iterate.in_place else ""
+    under = " under the policy" if iterate.followed else ""
+    yield "Back up ", sp.Symbol(f"v_{before.index}"), f"{under}{newest}:"
     yield from working.for_each(finite_states(solved), write, decimals=True)
 
 

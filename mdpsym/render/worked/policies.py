@@ -93,7 +93,7 @@ def general_equation(core: Core, function: str, over_actions: sp.Expr | None) ->
     mean = Spelled.of(rf"\sum_{{s', {reward}}} p(s', {reward} \mid {given})", f"Σ_s',{reward} p(s', {reward}|{given})")
     onward = Terms(reward, Factors(core.gamma if core.gamma.is_Symbol else sp.Symbol("gamma"), applied(function, "s'")))
     right = Factors(*([] if over_actions is None else [over_actions]), mean, onward)
-    ending = " Nothing is earned after the end." * (not core.continues.all())
+    ending = "" if core.continues.all() else " Nothing is earned after the end."
     setting = () if core.gamma.is_Symbol else (", with the discount ", core.gamma)
     return "Each state's value ", applied(function, "s"), " is ", right, *setting, f".{ending}"
 
@@ -126,7 +126,7 @@ def value_steps(working: Working, result: Evaluation) -> Iterator[Block]:
         groups.append((solved.marks and solved.marks.states == mark, ("The sum diverges to ", infinity, " from ")))
     for members, opening in groups:
         if len(states := np.flatnonzero(members)):
-            others = f" and {len(states) - _MOST_NAMED:,} more" * (len(states) > _MOST_NAMED)
+            others = f" and {len(states) - _MOST_NAMED:,} more" if len(states) > _MOST_NAMED else ""
             yield *opening, names(core.states, states[:_MOST_NAMED]), f"{others}."
     yield from missing_values(result.v)
     if core.start_states is not None and len(core.start_states) > 1:

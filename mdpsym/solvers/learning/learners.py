@@ -26,6 +26,7 @@ from mdpsym.viewable import Viewable
 
 _SHORT_EPISODE = 4  # with exploring starts, this spreads the updates over every pair
 _STEPS_BETWEEN_REPORTS = 2**20  # Ctrl-C is seen between them
+_MOST_EXACT_STATES = 600  # past this, a curve of exact regrets would take far longer than the learning
 _MOST_KEPT = 20_000_000  # entries, in all the tables that a curve is drawn from
 
 
@@ -53,11 +54,15 @@ class Learned(Viewable):
 
     @cached_property
     def curve(self) -> Sequence[CurvePoint]:
-        """The exact regret of the greedy policy and the largest error against q*, at evenly spaced steps."""
+        """The regret of the greedy policy and the largest error against q*, at evenly spaced steps."""
         return [self.point(step) for step in self.snapshots]
 
     def point(self, step: int) -> CurvePoint:
-        yardstick, table = Yardstick.of(self.q.core), LearnedTable(self.q.core, self.snapshots[step])
+        core = self.q.core
+        # At γ = 1, an early policy can wander for longer than floats can prove.
+        in_floats = len(core.states) > _MOST_EXACT_STATES and core.gamma != 1
+        yardstick = Yardstick.of(core, exact=False if in_floats else None)
+        table = LearnedTable(core, self.snapshots[step])
         regret = yardstick.greedy(greedy_pairs(table)).regret_or_nan
         return CurvePoint(step, regret, float(np.nanmax(yardstick.errors(table), initial=0)))
 
@@ -153,11 +158,17 @@ def _learned(
 
 def _usual_schedules(core: Core, on_policy: bool) -> tuple[Decay, Decay]:
     """α falls as 1/n, but only after errors have had time to pass through the horizon."""
-    endless = core.continues.all() and core.gamma != 1
-    horizon = min(2 / (1 - to_float(core.gamma) + 1e-12), 1e6) if endless else 0
+    horizon = min(2 / (1 - to_float(core.gamma) + 1e-12), 1e6) if core.gamma != 1 and _may_go_on(core) else 0
     if on_policy:  # its targets are right only once it stops exploring, and must then still move
         return Decay(0.5, over=max(50, horizon)), Decay(0.2, over=30)
     return Decay(1, over=max(20, horizon)), Decay(1, 0.5, over=1000)
+
+
+def _may_go_on(core: Core) -> bool:
+    """Whether the best policy may never end an episode: it cannot, or a reward can be earned on the way."""
+    moves = Moves.of(core)
+    can_end = moves.reaching(moves.states_with(moves.ends)) | core.is_terminal
+    return not can_end.all() or bool((core.sense * core.reward.floats[core.continues] > 0).any())
 
 
 def _world(core: Core) -> Any:
