@@ -56,6 +56,6 @@ def test_docstring(function):
     assert doctest.DocTestRunner().run(test) == (0, 1)
 
 
-def test_every_public_name_is_in_the_docs():
-    text = "".join(page.read_text("utf-8") for page in PAGES)
+def test_every_public_name_is_in_the_manual():
+    text = "".join(page.read_text("utf-8") for page in PAGES if page.name != "reference.md")
     assert [name for name in ms.__all__ if not re.search(rf"[`.]{name}\b", text)] == []
