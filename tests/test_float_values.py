@@ -135,3 +135,14 @@ def test_a_tolerance_that_cannot_be_met_raises(large):
 def test_rewards_beyond_floats_are_refused(reward):
     with pytest.raises(ms.ToleranceNotMet, match="range"):
         ms.evaluate(ms.from_transitions([("s", "a", "s", 1, reward)], 0.5), exact=False)
+
+
+@pytest.mark.parametrize("row", [range(30), [0, *range(28, 0, -1), 29], [0, 0, *range(2, 30)], [*range(29), 40]])
+def test_long_rows_that_are_bands_or_only_look_so(row):
+    size, rng = 700, np.random.default_rng(0)
+    prob, rewards = rng.dirichlet(np.ones(30), size), rng.random(size)
+    targets = rng.integers(0, size - 40, (size, 1)) + np.array(row)
+    rows = [(s, 0, int(t), p, rewards[s]) for s in range(size) for t, p in zip(targets[s], prob[s], strict=True)]
+    solved = ms.solve(ms.from_transitions(rows, 0.9, states=range(size)))
+    P = csr_array((prob.ravel(), targets.ravel(), 30 * np.arange(size + 1)), shape=(size, size))
+    assert solved.v.to_numpy() == pytest.approx(np.linalg.solve(np.eye(size) - 0.9 * P.toarray(), rewards), abs=1e-8)

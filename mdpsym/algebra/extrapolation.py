@@ -44,7 +44,8 @@ class Extrapolator:
     def _remember(self, result: Array, change: Array, kept: int) -> None:
         first = len(self._results) - kept
         self._results, self._changes = [*self._results[first:], result], [*self._changes[first:], change]
-        self._products = np.pad(self._products[first:, first:], (0, 1))
+        known, self._products = self._products[first:, first:], np.empty((kept + 1, kept + 1))
+        self._products[:-1, :-1] = known
         # einsum, as BLAS would wake threads that then compete with the sweeps.
         self._products[-1] = self._products[:, -1] = [np.einsum("i,i", change, other) for other in self._changes]
 

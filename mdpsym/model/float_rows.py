@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -35,6 +35,11 @@ class FloatRows:
         """The most outcomes that any pair has."""
         return int(np.diff(self.matrix.indptr).max(initial=0))
 
+    @property
+    def is_sorted(self) -> bool:
+        """Whether each pair's next states strictly increase. The matrix remembers the answer."""
+        return bool(self.matrix.has_canonical_format)
+
     @cached_property
     def largest_reward(self) -> float:
         return float(max(self.reward.max(initial=0), -self.reward.min(initial=0)))
@@ -44,17 +49,22 @@ class FloatRows:
 
     def backed_up(self, v: Array, gamma: float, times: int) -> Array:
         """That many optimality backups, with no bounds. For small models, where the calls cost more than the sums."""
-        lengths, q = np.diff(self.pair_start), np.zeros(len(self.reward) + 1)
-        if lengths.max() * len(v) > 8 * len(q):
-            best = partial(reduce_rows, np.maximum, q[:-1], self.pair_start)
-        else:  # a column for each state, padded with its last pair; a terminal state's holds the 0 at the end of q
-            table = np.minimum(self.pair_start[:-1] + np.arange(lengths.max())[:, None], self.pair_start[1:] - 1)
-            table[:, lengths == 0] = -1
-            best = partial(_column_maxima, q, table)
+        table, padded = self._pair_table, np.zeros(len(self.reward) + 1)
+        q, discount = padded[:-1], np.array(gamma, float)
         for _ in range(times):
-            np.add(self.reward, self.matrix @ (gamma * v), out=q[:-1])
-            v = best()
+            np.add(self.reward, self.matrix @ (discount * v), q)
+            v = reduce_rows(np.maximum, q, self.pair_start) if table is None else np.maximum.reduce(padded.take(table))
         return v
+
+    @cached_property
+    def _pair_table(self) -> Array | None:
+        """A column for each state, padded with its last pair, or -1 if it has none. None if most would be padding."""
+        lengths = np.diff(self.pair_start)
+        if (most := int(lengths.max())) * len(lengths) > 8 * (len(self.reward) + 1):
+            return None
+        table = np.minimum(self.pair_start[:-1] + np.arange(most)[:, None], self.pair_start[1:] - 1)
+        table[:, lengths == 0] = -1
+        return table
 
     def chain(self, best: Array, gamma: float = 1) -> csr_array:
         """γP for the policy that takes the pair `best[s]`, or nothing where that is -1."""
@@ -117,10 +127,6 @@ def float_rows(
         )
     matrix = csr_array((prob, next_state, start), shape=(len(start) - 1, len(pair_start) - 1))
     return FloatRows(pair_start, matrix, expected, error, cancelled, ends or not np.diff(pair_start).all())
-
-
-def _column_maxima(q: Array, table: Array) -> Array:
-    return np.maximum.reduce(q.take(table))
 
 
 def _expected(prob: Array, rewards: Array, start: Array) -> tuple[Array, float]:

@@ -72,10 +72,8 @@ def finished(core: Core) -> Core:
     for array in core.pair_start, core.pair_action, core.outcomes.start, core.next_state, core.terminated:
         array.flags.writeable = False
     if core.prefers_floats and not core.outcome_symbols:
-        _ = (
-            core.floats.backup_error,
-            core.floats.largest_reward,
-        )  # built once with the model, not by its first solve
+        # Built once with the model, not by its first solve.
+        _ = core.floats.backup_error, core.floats.largest_reward, core.floats.is_sorted
     return core
 
 

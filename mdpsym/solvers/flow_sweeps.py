@@ -16,7 +16,7 @@ from mdpsym.solvers.span_bounds import Discount
 from mdpsym.solvers.threaded_rows import ThreadedRows
 
 _BLOCK = 8192  # states whose rows stay in the cache while they are swept again and again
-_BLOCK_SWEEPS, _EXTRAPOLATED_SWEEPS = 100, 10
+_BLOCK_SWEEPS, _EXTRAPOLATED_SWEEPS = 100, 7
 _ONE_WAY, _SAMPLE = 0.65, 5000  # of the probability, in so many states, must flow one way
 _STEADY = 0.98
 _WORK_OF_A_ROUND, _WORK_TO_HALVE = 10, 100  # sweeps
@@ -43,13 +43,11 @@ class Flow(ThreadedRows):
         for backwards in False, True:
             self.improve_in_place(v, backwards)
         change, halved, work = 0.0, np.inf, 0.0
-        sample = self.live[np.linspace(0, len(self.live) - 1, min(len(self.live), _SAMPLE)).astype(int)]
         for turn in count():
             if turn % 3 == 0 or turn < 3:
-                uphill = kernels.uphill_share(sample, self.model, v, self.best, 1e-13 * np.abs(v).max())
-                if max(uphill, 1 - uphill) < _ONE_WAY:
-                    return True
-                order = self.live[np.argsort(v[self.live] * (-1 if uphill > 0.5 else 1))]
+                order = self._against_the_flow(v)
+            if order is None:
+                return True
             enough = max(wanted / 10, change / 1000)
             swept = sum(_settle(*part, v, enough) for part in self.gathered(order))
             work += swept / len(order) + _WORK_OF_A_ROUND
@@ -62,19 +60,36 @@ class Flow(ThreadedRows):
                 break
         return change <= wanted / 2
 
+    def _against_the_flow(self, v: Array) -> Array | None:
+        """The states, each after most of those that it leads to. None unless the chain flows one way."""
+        live, is_one_block = self.live, len(self.live) <= _BLOCK
+        sample = live if is_one_block else live[np.linspace(0, len(live) - 1, _SAMPLE).astype(int)]
+        up, down = np.zeros((2, len(sample)))
+        kernels.flows(sample, self.model, v, self.best, 1e-13 * np.abs(v).max(), up, down)
+        uphill = (up.sum() + 1e-300) / (up.sum() + down.sum() + 2e-300)
+        if max(uphill, 1 - uphill) < _ONE_WAY:
+            return None
+        rank = np.argsort(v[live] * (-1 if uphill > 0.5 else 1))
+        if is_one_block:
+            # The states that flow the other way are swept the other way. Between blocks that would cut cycles.
+            contrary = (down > up if uphill > 0.5 else up > down)[rank]
+            rank = np.concatenate([rank[contrary][::-1], rank[~contrary]])
+        return live[rank]
+
 
 def _settle(states: Array, chain: kernels.Chain, v: Array, enough: float) -> int:
     """Settle each block before the next, which depends on it. Returns how many rows were swept."""
     swept = 0
     for first in range(0, len(states), _BLOCK):
-        block, extrapolator, settled = states[first : first + _BLOCK], Extrapolator(), enough
-        for repeat in range(1, _BLOCK_SWEEPS + 1):
-            change = max(map(abs, kernels.sweep(states, chain, first, first + len(block), v, v)))
-            swept, settled = swept + len(block), settled if repeat > 1 else max(enough, change / 10)
-            if change <= settled:
-                break
-            if repeat % _EXTRAPOLATED_SWEEPS == 0:
+        last = min(first + _BLOCK, len(states))
+        sweeps, change = kernels.settle(states, chain, first, last, v, enough, 1)
+        block, extrapolator, settled = states[first:last], Extrapolator(), max(enough, change / 10)
+        while change > settled and sweeps < _BLOCK_SWEEPS:
+            if sweeps > 1:
                 v[block] = extrapolator.next(v[block])
+            more, change = kernels.settle(states, chain, first, last, v, settled, _EXTRAPOLATED_SWEEPS)
+            sweeps += more
+        swept += sweeps * len(block)
     return swept
 
 

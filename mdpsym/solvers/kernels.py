@@ -11,26 +11,33 @@ from numba import njit
 
 from mdpsym.algebra.segments import Array
 
-Model = tuple[Array, Array, Array, Array, Array]  # pair starts, outcome starts, next states, prob, reward
+# Pair starts, outcome starts, next states, prob, reward, and whether each pair's next states strictly increase.
+Model = tuple[Array, Array, Array, Array, Array, bool]
 Chain = tuple[Array, Array, Array, Array, Array]  # starts, next states, discounted prob, reward, pair
 
-_kernel: Any = njit(nogil=True, cache=True, fastmath={"contract"}, error_model="numpy")
+# Kernels allocate nothing. Without `_nrt=False`, counting references to the arrays can take longer than the sums.
+_kernel: Any = njit(nogil=True, cache=True, fastmath={"contract"}, error_model="numpy", _nrt=False)  # type: ignore[call-overload]
 _ONE, _LONG_ROW = np.uint32(1), np.uint32(24)
 
 
 @njit(cache=True, fastmath={"contract", "reassoc"})
-def _long_sum(target: Array, prob: Array, first: int, last: int, v: Array) -> float:
+def _long_sum(target: Array, prob: Array, first: int, last: int, v: Array, is_sorted: bool) -> float:
     """In any order, so that the additions need not wait for each other. Error bounds allow for every order."""
     total = 0.0
-    for j in range(first, last):
-        total += prob[j] * v[target[j]]
+    if is_sorted and target[last - _ONE] - target[first] == last - _ONE - first:  # a dense row, or a band
+        offset, nearest = np.uint64(first), np.uint64(target[first])
+        for k in range(np.uint64(last - first)):
+            total += prob[offset + k] * v[nearest + k]
+    else:
+        for j in range(first, last):
+            total += prob[j] * v[target[j]]
     return total
 
 
 @njit(inline="always")
-def _onward(target: Array, prob: Array, first: int, last: int, v: Array) -> float:
+def _onward(target: Array, prob: Array, first: int, last: int, v: Array, is_sorted: bool) -> float:
     if last >= first + _LONG_ROW:
-        return _long_sum(target, prob, first, last, v)
+        return _long_sum(target, prob, first, last, v, is_sorted)
     total = 0.0
     for j in range(first, last):
         total += prob[j] * v[target[j]]
@@ -46,7 +53,7 @@ def improve(
     With a `ceiling`, no pair's q may exceed its `ceiling + rise`. Pairs that so cannot be the best are passed over,
     and the ceilings of the others are brought up to date.
     """
-    pair_start, start, target, prob, reward = model
+    pair_start, start, target, prob, reward, is_sorted = model
     lowest, highest = np.inf, -np.inf
     for s in states:
         value, choice = -np.inf, pair_start[s]
@@ -54,12 +61,12 @@ def improve(
             if best[s] < 0:
                 best[s] = choice + np.argmax(ceiling[choice : pair_start[s + _ONE]])
             choice = np.uint32(best[s])
-            value = reward[choice] + gamma * _onward(target, prob, start[choice], start[choice + _ONE], v)
+            value = reward[choice] + gamma * _onward(target, prob, start[choice], start[choice + _ONE], v, is_sorted)
             ceiling[choice] = value - rise
         for pair in range(pair_start[s], pair_start[s + _ONE]):
             if ceiling is not None and (ceiling[pair] + rise < value or pair == best[s]):
                 continue
-            q = reward[pair] + gamma * _onward(target, prob, start[pair], start[pair + _ONE], v)
+            q = reward[pair] + gamma * _onward(target, prob, start[pair], start[pair + _ONE], v, is_sorted)
             if ceiling is not None:
                 ceiling[pair] = q - rise
             choice = pair if q > value else choice
@@ -76,7 +83,7 @@ def gather(states: Array, model: Model, gamma: float, best: Array, solve_loops: 
 
     Short rows are padded to `width`, so that most rows stay where they were and need no copying next time.
     """
-    _, start, target, prob, reward = model
+    _, start, target, prob, reward, _ = model
     chain_start, chain_target, weight, chain_reward, held = chain
     filled = np.uint64(0)
     for row in range(len(states)):
@@ -108,7 +115,7 @@ def sweep(states: Array, chain: Chain, first: int, last: int, v: Array, out: Arr
     start, target, weight, reward, _ = chain
     lowest, highest = np.inf, -np.inf
     for row in range(np.uint64(first), np.uint64(last)):
-        value = reward[row] + _onward(target, weight, start[row], start[row + _ONE], v)
+        value = reward[row] + _onward(target, weight, start[row], start[row + _ONE], v, False)
         change = value - v[states[row]]
         lowest, highest = min(lowest, change), max(highest, change)
         out[states[row]] = value
@@ -116,13 +123,21 @@ def sweep(states: Array, chain: Chain, first: int, last: int, v: Array, out: Arr
 
 
 @_kernel
-def uphill_share(states: Array, model: Model, v: Array, best: Array, level: float) -> float:
-    """Of the probability that changes the value by more than `level`, the share that raises it."""
-    _, start, target, prob, _ = model
-    up = down = 1e-300
-    for s in states:
+def settle(states: Array, chain: Chain, first: int, last: int, v: Array, enough: float, most: int) -> tuple[int, float]:
+    """Sweeps in place until no change is over `enough`. Returns how many it took, and the last one's largest change."""
+    sweeps, change = 0, np.inf
+    while sweeps < most and change > enough:
+        lowest, highest = sweep(states, chain, first, last, v, v)
+        sweeps, change = sweeps + 1, max(-lowest, highest)
+    return sweeps, change
+
+
+@_kernel
+def flows(states: Array, model: Model, v: Array, best: Array, level: float, up: Array, down: Array) -> None:
+    """Add up, for each state, the probability that a step raises its value by over `level`, or lowers it."""
+    _, start, target, prob, _, _ = model
+    for i, s in enumerate(states):
         for j in range(start[best[s]], start[best[s] + 1]):
             rise = v[target[j]] - v[s]
-            up += prob[j] * (rise > level)
-            down += prob[j] * (rise < -level)
-    return up / (up + down)
+            up[i] += prob[j] * (rise > level)
+            down[i] += prob[j] * (rise < -level)

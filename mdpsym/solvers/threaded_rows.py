@@ -27,7 +27,7 @@ class ThreadedRows:
     def __init__(self, rows: FloatRows, discount: Discount) -> None:
         self.rows, self.discount, matrix = rows, discount, rows.matrix
         indices = (_unsigned(array) for array in (rows.pair_start, matrix.indptr, matrix.indices))
-        self.model: Any = tuple(map(_read_only, (*indices, matrix.data, rows.reward)))
+        self.model: Any = (*map(_read_only, (*indices, matrix.data, rows.reward)), rows.is_sorted)
         self.live = np.flatnonzero(np.diff(rows.pair_start)).astype(np.uint32)
         self.best = np.full(matrix.shape[1], -1, np.int32)
         self._width = math.ceil(matrix.nnz / len(rows.reward))
