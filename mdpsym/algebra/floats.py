@@ -26,7 +26,7 @@ class _Precision(NamedTuple):
 
 _DOUBLE = _Precision(2.0**-52, 14, 17, 2.0**-49)
 _BY_WIDTH = {8: _DOUBLE, 4: _Precision(2.0**-23, 6, 7, 2.0**-21), 2: _Precision(2.0**-10, 3, 3, 0.0)}
-_EXACT_POWERS_OF_TEN = np.array([float(10**k) for k in range(23)])
+_EXACT_POWERS_OF_TEN = np.array([*(float(10**k) for k in range(23)), np.nan])
 _CACHE_SIZED = 1 << 14
 
 
@@ -52,8 +52,8 @@ def intended(floats: Array) -> Intended:
         for first in range(0, len(values), _CACHE_SIZED):
             chunk = values[first : first + _CACHE_SIZED]
             plain = (np.round(chunk, 4) == chunk) & (np.abs(chunk) < 1 / np.sqrt(precision.eps))
-            rest = first + np.flatnonzero(~plain)
-            if len(rest):
+            if not plain.all():
+                rest = first + np.flatnonzero(~plain) if plain.any() else slice(first, first + len(chunk))
                 values[rest], rough[rest] = _simplest(floats[rest], precision)
                 kind[rest] = _kinds(floats[rest].astype(np.float64), rough[rest], precision)
     return Intended(values, rough, kind, precision.eps)
@@ -87,16 +87,17 @@ def _simplest(floats: Array, precision: _Precision) -> tuple[Array, Array]:
     size = np.abs(x)
     # A narrow float counts as a difference of numbers near 1 only if its last bits are the zeros that leaves.
     may_be_difference = precision is _DOUBLE or x / precision.eps * 16 % 1 == 0
-    slack = np.where(may_be_difference, _slack(x, precision), 4 * precision.eps * size)
+    most_slack = _slack(x, precision)
+    slack = np.where(may_be_difference, most_slack, 4 * precision.eps * size)
     top, bottom = _nearby_fraction(x, precision)
-    fraction, is_very_simple = top / bottom, 16 * bottom**2 * _slack(x, precision) <= precision.coincidence
+    fraction, is_very_simple = top / bottom, 16 * bottom**2 * most_slack <= precision.coincidence
     short = _significant(x, precision.short_digits)
     shorter = _significant(x, precision.short_digits - 2)
     decimal = np.round(x, int(np.log10(precision.coincidence / (2 * precision.eps))))
     readings = [
         (x, (x == np.rint(x)) & (size <= 2 / precision.eps)),
-        (fraction, fraction.astype(floats.dtype) == floats),
-        (short, short.astype(floats.dtype) == floats),
+        (fraction, fraction.astype(floats.dtype, copy=False) == floats),
+        (short, short.astype(floats.dtype, copy=False) == floats),
         (x, _has_few_bits(x, precision)),
         (fraction, (np.abs(fraction - x) <= slack) & (fraction != 0) & is_very_simple),
         (decimal, (np.abs(decimal - x) <= slack) & (decimal != 0) & (size < 1)),
@@ -122,26 +123,26 @@ def _nearby_fraction(x: Array, precision: _Precision) -> tuple[Array, Array]:
     """The last continued-fraction convergent of x that is too simple to be near it by chance."""
     largest = np.sqrt(precision.coincidence / _slack(x, precision))
     previous, current, bottom = np.zeros_like(x), np.ones_like(x), np.ones_like(x)
-    remainder = x - np.rint(x)
-    while True:
-        inverse = 1 / remainder
-        whole = np.rint(inverse)
-        remainder = inverse - whole
-        previous, current = current, whole * current + previous
-        size = np.abs(current)
-        simple = size <= largest
+    remainder, work = x - np.rint(x), np.empty_like(x)
+    while True:  # in place and without branches, as this loop is most of the cost of reading arbitrary floats
+        np.divide(1, remainder, out=remainder)
+        remainder -= np.rint(remainder, out=work)
+        previous += np.multiply(work, current, out=work)
+        previous, current = current, previous
+        simple = np.abs(current, out=work) <= largest
         if not simple.any():
             break
-        bottom = np.where(simple, size, bottom)
+        np.fmax(bottom, np.multiply(work, simple, out=work), out=bottom)  # the denominators only grow
     return np.where(np.abs(x) <= 2 / precision.eps, np.rint(x * bottom), np.nan), bottom
 
 
 def _significant(x: Array, digits: int) -> Array:
     """x rounded to so many digits, or NaN where the power of ten that this takes is not a double."""
     places = digits - 1 - np.floor(np.log10(np.abs(x)))
-    scale = _EXACT_POWERS_OF_TEN[np.minimum(np.abs(places), 22).astype(int)]
-    rounded = np.where(places >= 0, np.rint(x * scale) / scale, np.rint(x / scale) * scale)
-    return np.where(np.abs(places) <= 22, rounded, np.nan)
+    scale = _EXACT_POWERS_OF_TEN.take(np.fmin(np.abs(places), 23).astype(np.intp))
+    rounded, large = np.rint(x * scale) / scale, places < 0
+    rounded[large] = np.rint(x[large] / scale[large]) * scale[large]
+    return rounded
 
 
 def _shortest_decimal(floats: Array, precision: _Precision) -> Array:
