@@ -54,7 +54,7 @@ class Asker:
         if self._left_out:
             own = values.marks or Marks(np.full(len(values.entries), FINITE))
             values.marks = replace(own, states=np.where(self._left_out.states >= 0, self._left_out.states, own.states))
-        values.redo = partial(self._again, question, discounted, floats)
+        values.policy, values.redo = self.policy, partial(self._again, question, discounted, floats)
         return values
 
     def is_exact(self, discounted: bool) -> bool:

@@ -21,6 +21,7 @@ from mdpsym.algebra.symbols import names_text
 from mdpsym.errors import InvalidInput, MDPError
 from mdpsym.model.core import Core
 from mdpsym.model.float_rows import FloatRows
+from mdpsym.model.policies import Policy
 from mdpsym.solvers.exact_rows import ZERO, ExactRows
 from mdpsym.solvers.marks import FINITE, MINUS, PLUS, Marks
 
@@ -34,6 +35,7 @@ class Values(ABC):
     tolerance: float = field(default=0, kw_only=True)  # that the bound had to meet
     steps: int | None = field(default=None, kw_only=True)  # to go, if the horizon is finite
     later: Values | None = field(default=None, kw_only=True)  # then q looks ahead to these values, not to v
+    policy: Policy | None = field(default=None, kw_only=True)  # the one that was asked about, if any
     # Answers the same question with values for some symbols.
     redo: Callable[[Any, dict[str, Any]], Values] = field(init=False)
 
