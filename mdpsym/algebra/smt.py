@@ -6,7 +6,7 @@ from typing import Any
 
 import sympy as sp
 import z3
-from flint import fmpz_mpoly
+from flint import fmpz, fmpz_mpoly
 
 from mdpsym.algebra.coefficient_signs import Bounds
 from mdpsym.errors import Undecided
@@ -63,6 +63,7 @@ class Reals:
 
 def _as_sympy(value: Any) -> sp.Expr:
     if z3.is_rational_value(value):
-        return sp.Rational(value.numerator_as_long(), value.denominator_as_long())
+        # z3's own `as_long` goes through Python's `int`, which refuses long digit strings.
+        return sp.Rational(*(int(fmpz(part.as_string())) for part in (value.numerator(), value.denominator())))
     polynomial = sp.Poly([_as_sympy(c) for c in reversed(list(value.poly()))], sp.Symbol("x"))
     return polynomial.real_roots()[value.index() - 1]

@@ -51,6 +51,8 @@ def from_arrays(P: Any, R: Any, gamma: Any = symbols.gamma, *, layout: str | Non
     # Row s*A + a of the model is this row of the stack.
     order = np.arange(size * width, dtype=np.int32).reshape(width, size).T.ravel() if action_first else None
     start, next_state, prob = _entries(stack.rows, order)
+    if not len(prob):
+        raise InvalidInput("every entry of P is 0, so the model has no transitions")
     reward, per_outcome = _rewards(_stack(R, "R"), stack, size, width, order, start, next_state)
     barred = _is_infinite(reward, np.inf if settings.minimize else -np.inf)
     available = (np.diff(start) > 0) & ~(reduce_rows(np.logical_or, barred, start) if per_outcome else barred)
@@ -93,7 +95,7 @@ class _Stack:
 def _stack(given: Any, name: str) -> _Stack:
     _require_modest_shape(given, name)
     if scipy.sparse.issparse(given):
-        return _Stack(given.reshape((-1, given.shape[-1])).tocsr(), given.shape)  # type: ignore[attr-defined]
+        return _Stack(_summed(given.reshape((-1, given.shape[-1])), name), given.shape)  # type: ignore[attr-defined]
     is_sequence = isinstance(given, list | tuple) or (isinstance(given, np.ndarray) and given.ndim == 1)
     is_list = is_sequence and len(given) > 0 and all(len(getattr(part, "shape", ())) == 2 for part in given)
     for part in given if is_list else ():
@@ -101,7 +103,7 @@ def _stack(given: Any, name: str) -> _Stack:
     if is_list and len({part.shape for part in given}) > 1:
         raise InvalidInput(f"the matrices in {name} have different shapes: {sorted({p.shape for p in given})}")
     if is_list and any(scipy.sparse.issparse(part) for part in given):
-        rows = scipy.sparse.vstack([scipy.sparse.csr_array(part) for part in given], format="csr")
+        rows = scipy.sparse.vstack([_summed(part, name) for part in given], format="csr")
         return _Stack(rows, (len(given), *given[0].shape), True)
     try:
         array = np.asarray(list(given) if is_list else given)
@@ -116,6 +118,17 @@ def _stack(given: Any, name: str) -> _Stack:
     if array.size == 0 or array.ndim == 0 or array.dtype.kind not in "biufO":
         raise InvalidInput(f"{name} must be a non-empty array of real numbers, not {array.dtype} {array.shape}")
     return _Stack(array.reshape(-1, array.shape[-1]), array.shape, is_list)
+
+
+def _summed(matrix: Any, name: str) -> scipy.sparse.csr_array:
+    """In scipy, entries at one place are one number: their sum. It adds them in place, so in a copy here."""
+    rows = scipy.sparse.csr_array(matrix)
+    if rows.nnz and not 0 <= rows.indices.min() <= rows.indices.max() < rows.shape[1]:
+        raise InvalidInput(f"{name} has a column index outside its shape; check how the sparse matrix was made")
+    if not rows.has_canonical_format:
+        rows = rows.copy()
+        rows.sum_duplicates()
+    return rows
 
 
 def _require_modest_shape(given: Any, name: str, copies: int = 1) -> None:
@@ -167,8 +180,6 @@ def _entries(rows: Any, order: Array | None) -> tuple[Array, Array, Array]:
         columns = np.broadcast_to(np.arange(rows.shape[1], dtype=np.int32), rows.shape)
         return starts_from(present.sum(axis=1)), columns[present], rows[present]
     start, columns, prob = starts_from(np.diff(rows.indptr)), rows.indices.astype(np.int32), rows.data
-    if len(columns) and not 0 <= columns.min() <= columns.max() < rows.shape[1]:
-        raise InvalidInput("P has a column index outside its shape; check how the sparse matrix was made")
     if (present := prob != 0).all():
         return start, columns, prob
     return starts_after_keeping(start, present), columns[present], prob[present]

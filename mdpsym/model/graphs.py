@@ -49,7 +49,8 @@ def core_from_graph(graph: Any, gamma: Any, keys: dict[str, str], given: dict[st
     options = Options.read(stored | given)
     nodes = Labels.of("state", graph)
     if options.states is None:
-        order = _stored_order(graph, "states")
+        # A subgraph shares the whole graph's attributes, and may list its nodes in the order of a set.
+        order = tuple(state for state in _stored_order(graph, "states") if state in graph)
         options = replace(options, states=order if set(order) == set(graph) else nodes.items)
     marked = [node for node, data in graph.nodes(data=True) if _is_terminal(node, data.get("terminal"))]
     options = replace(options, terminal=terminal_labels(options.terminal, nodes) + marked)
@@ -71,8 +72,7 @@ def core_from_graph(graph: Any, gamma: Any, keys: dict[str, str], given: dict[st
 def graph_of(core: Core) -> nx.MultiDiGraph[Hashable]:
     import networkx as nx
 
-    if None in core.states:
-        raise InvalidInput("networkx cannot have None as a node; give that state another label")
+    require_nodes(core.states)
     graph: nx.MultiDiGraph[Hashable] = nx.MultiDiGraph(
         gamma=core.gamma, states=core.states.as_tuple, actions=core.actions.as_tuple
     )
@@ -93,6 +93,11 @@ def graph_of(core: Core) -> nx.MultiDiGraph[Hashable]:
             **({"terminated": True} if terminated else {}),
         )
     return graph
+
+
+def require_nodes(states: Labels) -> None:
+    if None in states:
+        raise InvalidInput("networkx cannot have None as a node; give that state another label")
 
 
 def _stored_order(graph: Any, name: str) -> tuple[Hashable, ...]:

@@ -15,6 +15,7 @@ from mdpsym.algebra.segments import Array, row_of_each, starts_from
 from mdpsym.errors import InvalidInput, listed, quoted
 from mdpsym.model.core import Core
 from mdpsym.model.distributions import Distributions
+from mdpsym.model.graphs import require_nodes
 from mdpsym.model.mdp import MDP, core_of, wrap
 from mdpsym.model.policies import Policy, read_policy
 from mdpsym.model.transforms import to_continuing
@@ -72,6 +73,7 @@ class MarkovChain(Viewable):
         """With the attribute `prob` on each edge."""
         import networkx as nx
 
+        require_nodes(self.core.states)
         graph: nx.DiGraph[Hashable] = nx.DiGraph()
         graph.add_nodes_from(self.states)
         graph.add_edges_from((self.states[i], self.states[j], {"prob": p}) for i, j, p in self.entries())
