@@ -351,3 +351,17 @@ def test_equal_infinities_are_not_called_optimal():
     rows += [("c", "good", "end", 1, 1), ("c", "bad", "end", 1, 0)]
     result = ms.audit(ms.from_transitions(rows, 1, terminal=["end"]), {("c", "bad"): 1})
     assert "wrong in 1 state, which an infinite value cannot show" in repr(result)
+
+
+def test_a_policy_given_as_a_table_is_noticed():
+    actions = np.arange(16) % 4
+    for table in actions, np.eye(4)[actions]:
+        result = ms.audit(LAKE, table)
+        assert "looks like a policy" in result.notes[-1]
+        assert all(finding.kind.startswith("never") for finding in result.findings)
+
+
+def test_a_replay_from_a_partial_table_can_be_audited():
+    replayed = ms.replay(fork(), [("a", "long", 0, "b")], alpha=1, initial={"b": {"good": 8}})
+    assert ms.audit(fork(), replayed).table["a", "long"] == 4
+    assert ms.replay(fork(), [("b", "good", 4, "end")], alpha=1, method="TD(0)").q["b"] == 4

@@ -367,3 +367,16 @@ def test_a_row_may_list_just_the_actions_of_its_state():
     rows = [("a", "x", "b", 1, 0), ("a", "y", "b", 1, 0), ("b", "y", "a", 1, 0), ("b", "z", "a", 1, 0)]
     table = ms.audit(ms.from_transitions(rows, 0.5), {"b": [3, 4], "a": [1, 2]}).table
     assert dict(table) == {("a", "x"): 1, ("a", "y"): 2, ("b", "y"): 3, ("b", "z"): 4}
+
+
+def test_a_table_may_have_rows_for_the_walls():
+    world, rows = ms.gridworld("S..\n.#.\n..T", 0.9), np.arange(36.0).reshape(9, 4)
+    for table in rows, dict(enumerate(rows)), {divmod(i, 3): row for i, row in enumerate(rows)}:
+        assert (ms.audit(world, table).table.to_numpy() == np.delete(rows, 4, axis=0)).all()
+
+
+def test_two_stacked_tables_are_told_apart():
+    both = np.stack([Q, 3 * Q])
+    with pytest.raises(ms.InvalidInput, match="could each be the table"):
+        ms.audit(LAKE, both)
+    assert ms.audit(LAKE, both, key=[0, 1]).table[6, 2] == pytest.approx(2 * Q[6, 2])

@@ -20,6 +20,7 @@ from mdpsym.model.learned_tables import LearnedTable
 from mdpsym.model.mdp import MDP, core_of, wrap
 from mdpsym.model.policies import read_policy
 from mdpsym.solvers.learning.learners import Learned
+from mdpsym.solvers.learning.replays import Replay
 from mdpsym.solvers.regret import Greedy, Yardstick, greedy_pairs
 from mdpsym.solvers.results import Evaluation
 from mdpsym.viewable import Viewable
@@ -114,6 +115,8 @@ class Audit(Viewable):
         notes = list(self.table.notes)
         if missing := int((self.table.missing & self.yardstick.counted[self.table.entry_state]).sum()):
             notes.append(f"Entries that are missing from the table, and read as 0: {missing:,}.")
+        if self.table.may_be_a_policy and self.max_error > self.error_bound:
+            notes.append("The table was read as values, but looks like a policy. To judge a policy, use evaluate.")
         if self.core.start is None:
             notes.append("The model has no start, so values are averaged over its non-terminal states.")
         return tuple(notes)
@@ -176,7 +179,7 @@ def yardstick_for(core: Core, policy: Any, exact: bool | None) -> Yardstick:
 
 
 def table_for(core: Core, given: Any, key: Any) -> LearnedTable:
-    return lined_up(core, given.q if isinstance(given, Learned | Evaluation) else given, key)
+    return lined_up(core, given.q if isinstance(given, Learned | Evaluation | Replay) else given, key)
 
 
 def audited(yardstick: Yardstick, table: LearnedTable) -> Audit:

@@ -46,6 +46,15 @@ class LearnedTable(Viewable, Mapping[Any, float]):
     def entry_state(self) -> Array:
         return self.core.pair_state if self.per_pair else np.arange(len(self))
 
+    @property
+    def may_be_a_policy(self) -> bool:
+        """Whether it holds an action's number for each state, or a single 1 in each row."""
+        live = self.entries[~self.core.is_terminal[self.entry_state]]
+        if not self.per_pair:
+            return bool(np.isin(live, range(len(self.core.actions))).all() and len(np.unique(live)) > 1)
+        ones = np.bincount(self.entry_state, self.entries == 1, len(self.core.states))[~self.core.is_terminal]
+        return bool(np.isin(live, (0, 1)).all() and (ones == 1).all())
+
     def place(self, entry: int) -> str:
         return self.core.pair_place(entry) if self.per_pair else self.core.states.mention(entry)
 

@@ -78,8 +78,8 @@ def _explains(sample: Sample, fit: Fit) -> bool:
     if _is_negligible(sample, fit.before) or sample.distance(fit.answer) > _EXPLAINED * sample.size:
         return False
     moved = sample.distinct_entries(moved_by=fit.answer)
-    if moved <= len(fit.parameters):  # that many parameters can fit anything, but seldom with round values
-        return fit.is_exact and all(map(_is_round_fraction, fit.parameters.values()))
+    if moved <= len(fit.parameters):  # that many parameters can fit anything, but seldom with a round discount
+        return fit.is_exact and _is_round_fraction(fit.parameters.get("gamma", 0))
     if fit.is_exact:
         return True
     if len(fit.parameters) > 1 and fit.after * _NEARER_THAN_LAG > sample.progress:

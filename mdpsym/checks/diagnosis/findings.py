@@ -46,7 +46,8 @@ def findings_of(table: LearnedTable, greedy: Greedy) -> tuple[Finding, ...]:
     untouched = compared & ((table.entries == initial) | table.missing)
     sample = Sample(table, greedy, np.flatnonzero(compared & ~untouched), initial)
     is_right = (greedy.yardstick.errors(table)[sample.used] <= _resolution(sample.values, truth[compared])).all()
-    fits = [] if is_right else explanations(sample)
+    with np.errstate(over="ignore"):  # a table that diverged
+        fits = [] if is_right or table.may_be_a_policy else explanations(sample)
     for answer in truth, *(table.core.sense * fit.answer for fit in fits[:1]):
         untouched &= np.abs(table.entries - answer) > _resolution(table.entries[compared], answer[compared])
     return (

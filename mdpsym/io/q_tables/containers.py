@@ -26,6 +26,9 @@ _ACTION_LISTS = {"actions", "actionnames", "actionlist", "actionlabels", "action
 
 def table_in(core: Core, holder: Any, key: Any = None) -> LearnedTable:
     """`key` names one part of a container, or several whose mean is taken."""
+    one_table = len(core.states), len(core.actions)
+    if isinstance(holder, np.ndarray) and holder.shape == (2, *one_table):  # double Q-learning's, stacked
+        holder = list(holder)
     stated = _stated(holder)
     try:
         table = _only_table(core, holder) if key is None else _chosen(core, holder, key)

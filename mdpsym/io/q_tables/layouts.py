@@ -41,6 +41,9 @@ def from_array(core: Core, given: Any, actions: Array | None = None, notes: Sequ
         if shape == cells.shape:
             notes.append("The array was read as state values, laid out as the map.")
         array = array[cells >= 0]
+    elif cells is not None and cells.size > size and shape == (cells.size, width):
+        notes.append(matching.WITH_WALLS)
+        array = array[cells.ravel() >= 0]
     elif len(shape) > 1 and shape[-1] == width and math.prod(shape[:-1]) == size:
         array = array.reshape(size, width)
         if len(shape) > 2 and _names_other_cells(core, shape[:-1]):

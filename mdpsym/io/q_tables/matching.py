@@ -19,6 +19,7 @@ _WHOLE_FLOAT = re.compile(r"\d\.\d+e\+0\d")
 _BARE_TUPLE = re.compile(r"\d+(\s*,\s*\d+)+")
 _NUMBERED = re.compile(r"(?i)(?:state|s)[ _]?(\d{1,18})")
 _ARROWS = {"←": "left", "↓": "down", "→": "right", "↑": "up", "<": "left", ">": "right", "^": "up"}
+WITH_WALLS = "The states were read as the cells of the map, row by row, with the walls among them."
 _TAXI = (5, 5, 5, 4)  # row, column, passenger, destination
 
 
@@ -73,10 +74,16 @@ def state_positions(core: Core, given: Sequence[Any], notes: list[str]) -> Array
         if unmatched and set(numbers) == set(range(size)):
             notes.append("The states are numbered, and were placed in the model's order.")
             return np.array(numbers)
-    if unmatched and isinstance(core.states.items, range) and (at := at_coordinates(core, labels)) is not None:
-        axes = "row, column" if core.notes.grid else "row, column, passenger, destination"
-        notes.append(f"The states were read as ({axes}).")
-        return at
+    if unmatched and (cells := coordinates(core)) is not None and set(numbers) == set(range(cells.size)):
+        notes.append(WITH_WALLS)
+        return cells.ravel()[np.array(numbers)]
+    if (at := at_coordinates(core, labels)) is not None:
+        if unmatched and isinstance(core.states.items, range):
+            axes = "row, column" if core.notes.grid else "row, column, passenger, destination"
+            notes.append(f"The states were read as ({axes}).")
+            return at
+        if at.tolist() == [-1 if position is None else position for position in found]:  # only walls are no states
+            return at
     return np.array([core.states.position(labels[found.index(None)])])
 
 

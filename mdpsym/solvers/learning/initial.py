@@ -13,6 +13,8 @@ from mdpsym.solvers.values import no_floats
 
 def initial_entries(core: Core, initial: Any, per_pair: bool, numbers: bool = False) -> Column:
     """One for each pair, or each state. What a mapping leaves out is 0, and a state's value goes to all its actions."""
+    if isinstance(initial, dict) and initial and all(isinstance(row, dict) for row in initial.values()):
+        initial = {(state, action): value for state, row in initial.items() for action, value in row.items()}
     if isinstance(initial, dict) and not any(hasattr(row, "items") or np.ndim(row) for row in initial.values()):
         by_state = all(key in core.states for key in initial)
         keys = core.states if by_state else core.pair_labels(np.arange(len(core.pair_action)))

@@ -121,7 +121,7 @@ def replay(
 
     Raises InvalidInput, naming the transition at fault.
     """
-    core, name = core_of(mdp), str(method).casefold().replace("_", "-").replace(" ", "-")
+    core, name = core_of(mdp), str(method).casefold().replace("_", "-").replace(" ", "-").removesuffix("(0)")
     if name not in METHODS:
         raise InvalidInput(f"method must be one of {', '.join(METHODS)}, not {quoted(method)}")
     if (epsilon is not None) + (policy is not None) != (name == "expected-sarsa"):
