@@ -365,3 +365,12 @@ def test_a_replay_from_a_partial_table_can_be_audited():
     replayed = ms.replay(fork(), [("a", "long", 0, "b")], alpha=1, initial={"b": {"good": 8}})
     assert ms.audit(fork(), replayed).table["a", "long"] == 4
     assert ms.replay(fork(), [("b", "good", 4, "end")], alpha=1, method="TD(0)").q["b"] == 4
+
+
+def test_a_mistake_that_touches_few_entries():
+    rows = [(s, a, "end", 1, s + a / 100) for s in range(3) for a in range(1, 30)]
+    rows += [(0, 0, 1, 1, 0), (1, 0, 2, 1, 0), (2, 0, "end", 1, 1)]
+    mdp = ms.from_transitions(rows, 0.9, terminal=["end"])
+    table = {(s, a): reward for s, a, _, _, reward in rows} | {(0, 0): 0.5 * 1.29, (1, 0): 0.5 * 2.29}
+    assert [(f.kind, f.gamma) for f in ms.audit(mdp, table).findings] == [("other-discount", pytest.approx(0.5, 1e-4))]
+    assert ms.audit(mdp, table | {(0, 0): 0.123}).findings == ()

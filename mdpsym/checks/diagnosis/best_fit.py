@@ -26,6 +26,7 @@ _NEARER_THAN_LAG, _NEARER_THAN_LAG_CONFIRMED = 16, 16 / 3
 _NEARER_WITH_TWO_PARAMETERS = 60
 _CONFIRMING = 1.5
 _BY_CHANCE = 1e-4
+_EXACT = 1e-3  # of the distance from the true answer; the parameters are not fitted much more finely
 _PRICE_OF_A_PARAMETER = 1.25
 _AS_GOOD = 1.3
 
@@ -48,8 +49,16 @@ class Fit:
 
 def explanations(sample: Sample) -> list[Fit]:
     """The mistake that fits best, then any of another kind that fits about as well."""
-    if not len(sample.used) or _is_negligible(sample, sample.distance(sample.truth)):
+    if not len(sample.used):
         return []
+    if not _is_negligible(sample, sample.distance(sample.truth)):
+        return _best_fits(sample)
+    # A mistake may touch only the few entries that trimming leaves out. Then it must account for them exactly.
+    whole = replace(sample, kept=1.0)
+    return [] if _is_negligible(whole, whole.distance(whole.truth)) else [f for f in _best_fits(whole) if f.is_exact]
+
+
+def _best_fits(sample: Sample) -> list[Fit]:
     fits = []
     for turn, mistake in enumerate(suspects(sample)):
         report("diagnosing", turn)
@@ -132,6 +141,6 @@ def _fit(sample: Sample, mistake: Mistake) -> Fit:
         own, true, undiscounted = (sample.typical(sample.residual(problem)) for problem in problems)
         confirmed = _CONFIRMING * own < true
         as_if_undiscounted = confirmed and undiscounted < _CONFIRMING * own
-    is_exact = bool(np.abs(sample.values - fitted[sample.used]).max() < _BY_CHANCE * before)
+    is_exact = bool(np.abs(sample.values - fitted[sample.used]).max() < _EXACT * before)
     parameters = dict(zip(names, guess.tolist(), strict=True))
     return Fit(mistake, parameters, fitted, before, after, confirmed, as_if_undiscounted, is_exact)

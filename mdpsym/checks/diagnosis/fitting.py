@@ -20,7 +20,6 @@ from mdpsym.checks.diagnosis.problems import Problem, exploring, pair_weights
 from mdpsym.model.learned_tables import LearnedTable
 from mdpsym.solvers.regret import Greedy
 
-_KEPT = 0.8  # of the weight
 _TYPICAL_EPSILON = 0.3
 
 
@@ -32,6 +31,7 @@ class Sample:
     greedy: Greedy
     used: Array  # their positions
     initial: float
+    kept: float = 0.8  # of the weight, after trimming
 
     @cached_property
     def problem(self) -> Problem:
@@ -79,8 +79,8 @@ class Sample:
         """Their weighted mean size, without the largest."""
         sizes = np.abs(differences)
         order = np.argsort(sizes)
-        kept = np.diff(np.minimum(np.cumsum(self.weights[order]), _KEPT), prepend=0)
-        return float(kept @ sizes[order]) / _KEPT
+        kept = np.diff(np.minimum(np.cumsum(self.weights[order]), self.kept), prepend=0)
+        return float(kept @ sizes[order]) / self.kept
 
     def distance(self, answer: Array, within_states: bool = False) -> float:
         """`within_states` leaves out the error that all of a state's actions share."""
@@ -129,4 +129,4 @@ class Sample:
 
     def independent_entries(self, distinct: int) -> float:
         """How many of the distinct entries count as evidence: those that carry weight, and are not trimmed."""
-        return _KEPT * min(distinct, 1 / float(np.square(self.weights).sum()))
+        return self.kept * min(distinct, 1 / float(np.square(self.weights).sum()))
