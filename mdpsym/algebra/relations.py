@@ -92,8 +92,12 @@ def _sampled(left: sp.Expr, relation: str, right: sp.Expr, ranges: Ranges, propo
         offered = [
             {s: place.get(s, x.rational_at(sp.S.One)) for s, x in prover.intervals.items()} for place in proposed
         ]
+        radicands = [p.base for side in sides for p in side.atoms(sp.Pow) if p.exp.is_Rational and p.exp.q % 2 == 0]
+        radicands += [logarithm.args[0] for side in sides for logarithm in side.atoms(sp.log)]
         for place in _tried(prover, offered):
             try:
+                if any(substituted(x, place).is_negative for x in radicands):
+                    continue  # √x·√y is not defined there, though sympy makes it real
                 a, b = (substituted(side, place) for side in sides)
             except TooLarge:  # a simpler point may do
                 continue

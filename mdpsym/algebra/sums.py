@@ -11,7 +11,7 @@ import sympy as sp
 from mdpsym.algebra.expressions import brief
 from mdpsym.algebra.field import tidied
 from mdpsym.algebra.parser import checked_power
-from mdpsym.algebra.unknowns import COST_OF_A_TERM, Tail, indices_with, leaves_of, placeholder_over
+from mdpsym.algebra.unknowns import COST_OF_A_TERM, Entry, Tail, indices_with, leaves_of, placeholder_over
 from mdpsym.errors import Undecided
 from mdpsym.size_limits import require_within
 
@@ -48,6 +48,23 @@ def limit_of(body: sp.Expr, k: sp.Symbol, proves: Proves) -> sp.Expr:
     """As the whole number k grows."""
     lasting = {shape: c for shape, c in shapes_of(body, k).items() if not _dies_out(shape, proves)}
     return _infinite(lasting, proves) if lasting.keys() - {Shape()} else lasting.get(Shape(), sp.S.Zero)
+
+
+def with_mean_for_tail(tail: Tail, beside: sp.Expr, proves: Proves) -> sp.Expr | None:
+    """A discounted tail of a sequence, as the entries that also stand `beside` it and a mean of all later ones.
+
+    That mean ranges over just what one entry does. None if the tail is of another kind.
+    """
+    body, k, ratio, degree, start = tail.args
+    if degree or not isinstance(body, Entry) or body.indices != (k,):
+        return None
+    others = [x for x in leaves_of(beside) if x != tail and (isinstance(x, Tail) or x.has(body.args[0]))]
+    offsets = [x.indices[0] - start if isinstance(x, Entry) else sp.nan for x in others]
+    if not all(x.is_Integer for x in offsets) or not (proves(ratio, ">", sp.S.Zero) and proves(ratio, "<", ONE)):
+        return None
+    count = max(0, max(offsets, default=-1) + 1)
+    mean = Entry(body.template, sp.Symbol("mean"))
+    return sp.Add(*(ratio**i * body.xreplace({k: start + i}) for i in range(count))) + ratio**count * mean / (1 - ratio)
 
 
 def shapes_of(body: sp.Expr, k: sp.Symbol) -> dict[Shape, sp.Expr]:

@@ -22,7 +22,11 @@ from mdpsym.errors import InvalidInput, listed
 def open_quantities(left: sp.Expr, relation: str, right: sp.Expr, scope: Scope, facts: Facts) -> str | None:
     """The names whose unstated values the relation may be about, if there are any."""
     sides = [{x for x in leaves_of(side) if _is_open(x, scope, facts)} for side in (left, right)]
-    values = [{x for x in side if _is_value(x)} for side in sides]
+    if relation not in "=≈":  # a bound is about all entries of a sequence that has a range
+        sides = [{x for x in side if str(x).partition("_")[0] not in scope.domain or not x.args} for side in sides]
+    values = [{x for x in side if _is_value(x) and not _is_visited(x, facts)} for side in sides]
+    if "return" in facts.marks and all(values) and _differ_for_steady_rewards(left - right, sides[0] | sides[1]):
+        return None
     if values[0] != values[1]:
         return _listed(values[0] ^ values[1])
     families = [{family: x for x in side for family in _families(x)} for side in sides]
@@ -42,6 +46,28 @@ def open_quantities(left: sp.Expr, relation: str, right: sp.Expr, scope: Scope, 
     }
     rest = gap.xreplace(dict.fromkeys(unknowns, sp.S.Zero))
     return _listed(unknowns) if unknowns and (rest.has(sp.zoo, sp.nan) or tidied(rest) != 0) else None
+
+
+def _is_visited(leaf: sp.Expr, facts: Facts) -> bool:
+    """Beside Φ(s_t), the s_0 of Φ(s_0) is where a path begins, and not a state of some model."""
+    return (
+        isinstance(leaf, Entry) and leaf.template in facts.visited and all(isinstance(x, Entry) for x in leaf.indices)
+    )
+
+
+def _differ_for_steady_rewards(gap: sp.Expr, means: set[sp.Expr]) -> bool:
+    """Whether it is made of expected rewards under one condition, and is not 0 even if all rewards are equal."""
+    if not all(isinstance(x, Entry) and x.template[0] == "E" and "[" in x.template for x in means):
+        return False
+    reward, steady = sp.Dummy(), {}
+    for mean in means:
+        inside = mean.indices[0]
+        entry, _, ratio, degree, _ = inside.args if isinstance(inside, Tail) else (inside, None, 0, 0, None)
+        if degree or not isinstance(entry, Entry) or entry.template != f"R_{{{SLOT}}}":
+            return False
+        steady[mean] = reward / (1 - ratio)
+    gap = tidied(gap.xreplace(steady))
+    return len({(x.template, x.indices[1:]) for x in means}) == 1 and gap != 0 and gap.xreplace({reward: 0}) == 0
 
 
 def assumed(finding: Finding, relation: str, scope: Scope, is_premise: bool) -> Finding:

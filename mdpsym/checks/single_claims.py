@@ -21,6 +21,7 @@ from mdpsym.algebra.ranges import Ranges
 from mdpsym.algebra.relations import Failure, are_identical, failure_of
 from mdpsym.algebra.signs import sign_of_number
 from mdpsym.algebra.stand_ins import key_of
+from mdpsym.algebra.symbols import GREEK, canonical_name
 from mdpsym.algebra.unknowns import with_own_maxima
 from mdpsym.checks.bellman_backups import Backup
 from mdpsym.checks.explanations import CUT_EXPONENT, counterexample_of, difference_of, domain_of, values_at
@@ -99,10 +100,20 @@ def _read(claim: Any, truth: Truth, scope: Scope) -> _Claim:
         if text is None or value == truth.value:
             return _Claim(with_own_maxima(value), None, reader.facts)
         claim = text
+    if claim.lstrip().startswith("--"):
+        raise Unreadable("-- may be a dash or two minus signs", claim.index("-"))
     formula = _formula_in(claim, scope)
     printed = printed_in(formula)
     value = printed.value if printed else reader.value(formula, {})
+    if truth.value.is_number and value.free_symbols and (word := _word_in(claim, reader)):
+        reader.doubt(f"{word!r} may be a word, and not a symbol")
     return _Claim(value if isinstance(value, sp.Piecewise) else arrays.scalar(value, formula), printed, reader.facts)
+
+
+def _word_in(text: str, reader: Reader) -> str | None:
+    """Such as the unit in "7.3 dollars"."""
+    words = re.findall(r"(?<![\\\w{])[A-Za-z]{2,}\b(?!\()", text)
+    return next((word for word in words if word not in reader and canonical_name(word) not in GREEK), None)
 
 
 def _chains(text: str, scope: Scope) -> list[Chain]:

@@ -21,9 +21,8 @@ def cases_of(cases: Node, scope: Scope) -> Iterator[tuple[Node, Scope]]:
         if (rest := _rest(earlier)) and rest.name == found.name:
             found = found._replace(interval=found.interval.meet(rest.interval))
         earlier.append(found)
-        narrowed, inner = found.interval.meet(scope.domain.get(found.name, REALS)), scope.copy()
-        found._replace(interval=narrowed).lay_down(inner)
-        if not inner.domain[found.name].is_empty:
+        if not found.within(scope).is_empty:
+            found.lay_down(inner := scope.copy(), narrows=True)
             yield row.parts[0], inner
 
 

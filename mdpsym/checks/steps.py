@@ -15,11 +15,11 @@ from mdpsym.checks.conditions import assumed
 from mdpsym.checks.findings import Finding, undecided
 from mdpsym.checks.judging import Judge
 from mdpsym.checks.reading.model_values import Unavailable, Unbound
-from mdpsym.checks.reading.names import indexed_letters, letters_in
+from mdpsym.checks.reading.names import indexed_letters, letters_in, whole_name
 from mdpsym.checks.reading.scope import Definition, Facts, Scope, template_of
 from mdpsym.checks.settings import Settings
 from mdpsym.checks.special_steps import names_an_action
-from mdpsym.errors import MDPError, TooLarge
+from mdpsym.errors import MDPError, TooLarge, Undecided
 
 Side = Node | MDPError  # or why it could not be read
 Span = tuple[int, int]
@@ -30,6 +30,16 @@ class Judged(NamedTuple):
     finding: Finding
     at: int  # the position of its relation
     spans: tuple[Span, ...]  # of its text
+
+
+def _span(side: list[Token]) -> Span:
+    return (side[0].start, side[-1].end) if side else (0, 0)
+
+
+def _placed(finding: Finding, chain: Chain, i: int) -> Judged:
+    """At the chain's i-th relation."""
+    relation = chain.relations[i]
+    return Judged(finding, relation.start, (_span(chain.sides[i]), _span([relation]), _span(chain.sides[i + 1])))
 
 
 class Walker:
@@ -57,13 +67,18 @@ class Walker:
                 self.scope, premise = outer, None
             if chain.conditions or chain.is_premise:
                 self.scope = self.scope.copy()
-            doubt = stipulations.lay_down_conditions(chain, self.scope) or premise
+            try:
+                doubt = stipulations.lay_down_conditions(chain, self.scope) or premise
+            except Undecided as error:
+                yield from (_placed(undecided(error), chain, k) for k in range(len(chain.relations)))
+                continue
             later = [other for other in chains[i + 1 : i + 1 + _MOST_LATER] if other.signs in (["="], [":="])]
             later = [] if chain.is_premise else later
             for judged in self._chain(chain, doubt, [*later, *nearby]):
                 if chain.is_premise and judged.finding.status == "undecided" and not judged.finding.sides:
                     premise = "it follows from something that could not be used"
                 yield judged
+            yield from self._false_conditions(chain, outer)
             if self.scope is not outer and not any("=" in condition.signs for condition in chain.conditions):
                 outer.keep_definitions(self.scope, since=chain.start)
         self.scope = outer
@@ -73,7 +88,7 @@ class Walker:
 
     def _chain(self, chain: Chain, doubt: str | None, nearby: list[Chain]) -> Iterator[Judged]:
         sides = [self._tree(side, chain.beside(i)) for i, side in enumerate(chain.sides)]
-        spans = [(side[0].start, side[-1].end) if side else (0, 0) for side in chain.sides]
+        spans = list(map(_span, chain.sides))
         if not chain.sides[0] and self._last:  # it goes on from the display before
             sides[0], spans[0] = self._last
         self._last = sides[-1], spans[-1]
@@ -91,7 +106,18 @@ class Walker:
                 finding = undecided(self._unless_fatal(error))
             if finding.status == "wrong" and (own := doubt or chain.doubts.get(i) or chain.doubts.get(i + 1)):
                 finding = finding.doubted(own)
-            yield Judged(finding, relation.start, (spans[i], (relation.start, relation.end), spans[i + 1]))
+            yield Judged(finding, relation.start, (spans[i], _span([relation]), spans[i + 1]))
+
+    def _false_conditions(self, chain: Chain, scope: Scope) -> Iterator[Judged]:
+        """An equation beside a step may be its reason, as in (2 + 2 = 5), and must not pass unseen."""
+        for condition in chain.conditions:
+            if condition.signs != ["="]:
+                continue
+            left, right = (self._tree(side, condition.start) for side in condition.sides)
+            if isinstance(left, Node) and isinstance(right, Node) and not whole_name(left, (), ()):
+                finding = Judge(scope, frozenset()).judged(left, "=", right)
+                if finding.status == "wrong":
+                    yield _placed(finding.doubted("it may be a condition, not a claim"), condition, 0)
 
     def _tree(self, tokens: list[Token], at: int) -> Side:
         try:
@@ -114,7 +140,9 @@ class Walker:
             return False
         if found.name in self._ranged and not chain.is_premise and chain.signs != ["∈"]:
             return False
-        found.lay_down(self.scope)
+        if found.name == "gamma" and found.within(self.scope).is_empty:
+            return False
+        (found._replace(ends=()) if found.name == "gamma" else found).lay_down(self.scope)
         return True
 
     def _step(self, chain: Chain, i: int, sides: list[Side], judge: Judge, nearby: list[Chain]) -> Finding:
@@ -177,13 +205,16 @@ class Walker:
     def _redefined(
         self, old: Definition, chain: Chain, sides: list[Side], judge: Judge, nearby: list[Chain]
     ) -> Finding:
-        """Notes reuse names. But a lone formula that contradicts one in the same section may well be a slip."""
+        """Notes reuse names. But a closed form that contradicts one in the same section may well be a slip."""
         was_number = old.name in self._numbers
         self.scope.forget(old.name)
         judge.forget()
         finding = self._step(chain, 0, sides, judge, nearby)
-        is_lone = chain.signs == ["="] and old.display >= self._section and (old.formula or old.value is not None)
-        if finding.status == "definition" and is_lone and not (was_number and old.name in self._numbers):
+        if finding.status != "definition" or not (old.formula or old.value is not None):
+            return finding
+        is_worked_out = len(chain.signs) > 1 and any(x.kind == "DOTS" or x.text == "sum" for x in chain.sides[1])
+        is_meant = chain.signs[0] != "=" or is_worked_out or (was_number and old.name in self._numbers)
+        if old.display >= self._section and not is_meant:
             reason = f"it is not shown to agree with the earlier {old.name}; to define a new one, write := or \\doteq"
             return replace(finding, status="undecided", reason=reason)
-        return finding
+        return replace(finding, lines=(*finding.lines, (f"It replaces the earlier {old.name}.",)))

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import sympy as sp
 
-from mdpsym.algebra.domain import REALS, UNIT, Interval
+from mdpsym.algebra.domain import REALS, Interval
 from mdpsym.algebra.notation.chains import Chain
 from mdpsym.algebra.notation.syntax import Node, tree_of
 from mdpsym.algebra.unknowns import SLOT, leaves_of
@@ -15,7 +15,7 @@ from mdpsym.checks.reading.model_values import Unavailable, Unbound
 from mdpsym.checks.reading.names import indexed_letters, is_letter, letters_in, whole_name
 from mdpsym.checks.reading.reader import Reader
 from mdpsym.checks.reading.scope import Definition, Facts, Scope, template_of
-from mdpsym.errors import MDPError, TooLarge
+from mdpsym.errors import MDPError, TooLarge, Undecided
 
 
 class Range(NamedTuple):
@@ -23,9 +23,19 @@ class Range(NamedTuple):
     interval: Interval
     ends: tuple[sp.Expr, ...]  # those that it includes
 
-    def lay_down(self, scope: Scope) -> None:
-        scope.domain[self.name] = self.interval.meet(UNIT) if self.name == "gamma" else self.interval
-        scope.ends[self.name] = () if self.name == "gamma" else self.ends
+    def within(self, scope: Scope) -> Interval:
+        return self.interval.meet(scope.interval(self.name))
+
+    def lay_down(self, scope: Scope, narrows: bool = False) -> None:
+        """One bound adds to what is known, as x < 1 does to x > 0. Two bounds begin afresh."""
+        is_one_bound = not all(end.is_finite for end in self.interval) and not self.within(scope).is_empty
+        if narrows or is_one_bound or self.name == "gamma":
+            interval, ends = self.within(scope), (*self.ends, *scope.ends.get(self.name, ()))
+            ends = tuple(end for end in ends if end not in set(self.interval) - set(self.ends))
+        else:
+            interval, ends = self.interval, self.ends
+        scope.domain[self.name] = interval
+        scope.ends[self.name] = tuple(end for end in tuple(interval) if end in ends)
         scope.values.clear()
 
 
@@ -107,17 +117,19 @@ def range_in(sides: list[Node], relations: list[str], scope: Scope) -> Range | N
     closed = [end for end, sign in ((low, relations[0]), (high, relations[-1])) if sign == "≤" and end.is_finite]
     is_general = name.args and name.free_symbols  # R_t ≥ 0 is about every reward
     interval = Interval(low, high)
-    if str(name) == "gamma" and interval.meet(UNIT).is_empty:
-        return None
     return Range(str(name).partition("_")[0] if is_general else str(name), interval, tuple(closed))
 
 
 def lay_down_conditions(chain: Chain, scope: Scope) -> str | None:
-    """Returns a doubt, if one of them was not understood."""
+    """Returns a doubt, if one of them was not understood. Raises Undecided for one outside the domain."""
+    if any(condition.is_unclear for condition in chain.conditions):
+        return "only a condition after 'if' or 'for' is understood"
     doubt = chain.reservation and f"the remark {chain.reservation!r} was not understood"
     for condition in chain.conditions:
         is_set = condition.signs == ["∈"] and all(token.kind != "NUMBER" for token in condition.sides[-1])
         is_quantifier = not condition.signs or is_set or (condition.signs == ["="] and condition.is_list)
+        if is_quantifier and condition.is_list and [token.text for token in condition.sides[-1]] == ["0"]:
+            scope.ends["".join(token.text for token in condition.sides[0])] = (sp.S.Zero,)
         if not is_quantifier and not stipulate(condition, scope, is_condition=True):
             doubt = "its condition was not understood"
     return doubt
@@ -127,9 +139,22 @@ def stipulate(chain: Chain, scope: Scope, is_condition: bool = False) -> str | N
     """Lay down a value such as γ = 0.9, or a range, and return its name. None if the chain is neither."""
     try:
         sides = [tree_of(side, 0) for side in chain.sides]
-        if found := range_in(sides, chain.signs, scope):
-            found.lay_down(scope)
-            return found.name
+        found = range_in(sides, chain.signs, scope)
+    except MDPError:
+        return None
+    if not found:
+        return _given_value(chain, sides, scope, is_condition)
+    is_past_one = found.name == "gamma" and 1 < found.interval.upper < sp.oo
+    if (is_condition or found.name == "gamma") and (is_past_one or found.within(scope).is_empty):
+        if is_condition:
+            raise Undecided(f"its condition leaves {scope.interval(found.name)}, where {found.name} is taken to lie")
+        return None
+    found.lay_down(scope)
+    return found.name
+
+
+def _given_value(chain: Chain, sides: list[Node], scope: Scope, is_condition: bool) -> str | None:
+    try:
         name = name_opening(sides[0], None, scope) if chain.signs[:1] in (["="], [":="]) else None
         if name is None or (name.args and name.free_symbols):
             return None

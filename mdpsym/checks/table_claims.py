@@ -123,20 +123,34 @@ def _in_array(claim: Any, keys: _Keys) -> Iterator[tuple[Hashable, list[Any]]]:
             yield key, [entry]
 
 
+def _upright(rows: list[list[str]], keys: _Keys) -> list[list[str]]:
+    """A table of two rows with the states along the top, turned to have them down the side."""
+    if len(rows) != 2 or len(rows[0]) != len(rows[1]) or keys.find(0, rows[1][0]) is not None:
+        return rows
+    is_across = rows[0][1:] and all(keys.find(0, cell) is not None for cell in rows[0][1:])
+    columns = [list(column) for column in zip(*rows, strict=True)]
+    return columns[keys.find(0, rows[0][0]) is None :] if is_across else rows
+
+
 def _in_text(text: str, keys: _Keys, definitions: list[str]) -> Iterator[tuple[Hashable, list[Any]]]:
     """Rows of labels and then values, rows such as v(s1) = 7.3, or for q a row for each state under one of actions."""
     width, actions, has_begun = len(keys.axes), list[str](), False
-    for cells in rows_of(text):
+    rows = rows_of(text, lambda cell: keys.has_pairs and bool(cell) and keys.find(1, cell) is not None)
+    for cells in rows if keys.has_pairs else _upright(rows, keys):
         row, values = " ".join(cells), [cell for cell in cells[width:] if cell]
         is_first = not has_begun and keys.find(0, cells[0]) is None
         if found := _ENTRY.fullmatch(row):
             yield keys.key(*found["labels"].rsplit(",", width - 1)), _EQUALS.split(found["value"].rstrip(" ,.;"))
+        elif not keys.has_pairs and (forms := _EQUALS.split(row))[1:] and keys.find(0, forms[0].strip()) is not None:
+            yield keys.key(forms[0].strip()), forms[1:]
         elif _DEFINITION.match(row) or _WHERE.fullmatch(row):
             definitions.append(row)
             continue
         elif is_first and keys.has_pairs and cells[1:] and all(keys.find(1, cell) is not None for cell in cells[1:]):
             actions = cells[1:]
         elif actions:
+            if any(cells[len(actions) + 1 :]):
+                raise InvalidInput(f"the row {quoted(row)} has more values than there are actions above it")
             pairs = zip(actions, cells[1:], strict=False)
             yield from ((keys.key(cells[0], action), [cell]) for action, cell in pairs if cell.strip("-–— "))
         elif (not has_begun and (not values or _HEADING.match(values[0]))) or (

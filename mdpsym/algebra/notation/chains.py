@@ -13,6 +13,7 @@ from mdpsym.algebra.notation.tokens import Token
 
 _QUANTIFIER = re.compile(r"(?i)\bfor (all|any|each|every)\b")
 _CONDITION = re.compile(r"(?i)\b(if|iff|when|whenever|for|at|provided|assuming|given|unless)( that)?\W*$")
+_UNCLEAR = re.compile(r"(?i)\b(unless|except|not|only|iff|or)\b")
 _GOES_ON = re.compile(r"[ (]*(if|when|whenever|provided|for( all| any)?) *")
 _WHERE = re.compile(r"(?i)\b(where|with|such that|s\.t\.)\W*$")
 _RESERVATION = re.compile(r"(?i)^\W*(if|when|whenever|provided|assuming|unless|only|for (small|large))\b|[=<>≤≥]")
@@ -31,6 +32,7 @@ class Chain:
     after_arrow: bool = False
     is_premise: bool = False  # an arrow leads from it, so it need not be true
     is_equivalence: bool = False  # that arrow also leads back
+    is_unclear: bool = False  # as a condition, it follows a word such as "unless" or "or"
     is_mention: bool = False  # it is part of a sentence, and so far states nothing
 
     def extend(self, runs: list[list[Token]]) -> None:
@@ -114,6 +116,8 @@ class _Splitter:
         else:
             chain = Chain(after_arrow=stretch.follows("ARROW"))
             chain.extend(stretch.runs)
+            if self.current and _is_decimal_comma(self.current.sides[-1], stretch):
+                chain.doubts[0] = self.current.doubts[len(self.current.relations)] = "a comma may be a decimal point"
             self.place(chain, stretch)
         self.current = chain
 
@@ -172,6 +176,7 @@ class _Splitter:
             or (self.mode == "where" and is_bound)
         ):
             self.mode = "condition" if stretch.has_relation else self.mode
+            chain.is_unclear = any(token.kind == "REMARK" and _UNCLEAR.search(token.text) for token in stretch.before)
             if main and self.in_row:
                 main.conditions.append(chain)
             elif states_something:
@@ -208,6 +213,11 @@ class _Splitter:
             self.shares_row = self.in_row
             self.main, self.in_row, self.mode, self.has_used_waiting = chain, True, "", True
             self.columns[stretch.tabs // 2] = chain
+
+
+def _is_decimal_comma(before: list[Token], stretch: Stretch) -> bool:
+    first = stretch.runs[0][0]
+    return bool(before) and before[-1].kind == first.kind == "NUMBER" and first.start == before[-1].end + 1
 
 
 def _is_range(chain: Chain) -> bool:

@@ -7,6 +7,8 @@ from mdpsym.algebra.notation.macros import Piece, spelled
 from mdpsym.algebra.notation.tokens import Token, TokenWriter
 from mdpsym.algebra.symbols import GREEK
 
+_DECIMAL = re.compile(r"-?[0-9]+\.?[0-9]*")  # set off by its type, as in a table
+
 
 class CommandReader(TokenWriter):
     def command(self, piece: Piece) -> None:
@@ -35,13 +37,22 @@ class CommandReader(TokenWriter):
             if (option := stream.option()) and not re.fullmatch(r"[-\d. ]*([a-z]{2}|\\[a-z]+)", spelled(option)):
                 stream.push([piece._replace(text="["), *option, piece._replace(text="]")])
             self.add("ROW", "", piece)
+        elif text in words.OVERLAYS:
+            if stream.accept("<"):
+                stream.until(">")
+            stream.option()
+        elif text == r"\not" and stream.accept("="):
+            self.add("RELATION", "≠", piece)
         elif text in words.SILENT:
             stream.accept("*")
             stream.option()
             for _ in range(words.SILENT[text]):
                 stream.argument()
         elif text in words.DRESSING:
-            self.splice([stream.argument() for _ in range(words.DRESSING[text] + 1)][-1])
+            dressed = [stream.argument() for _ in range(words.DRESSING[text] + 1)][-1]
+            if text in (r"\mathbb", r"\mathds") and spelled(dressed) in ("1", "I"):
+                return self.add("UNKNOWN", "an indicator is not understood", piece)
+            self.splice(dressed)
             if "brac" in text:  # its caption is a remark
                 stream.skip_spaces()
                 if stream.accept("_") or stream.accept("^"):
@@ -65,6 +76,8 @@ class CommandReader(TokenWriter):
 
     def words(self, pieces: list[Piece], at: Piece, kind: str) -> None:
         """Text, in which dollar signs go back to mathematics."""
+        if _DECIMAL.fullmatch(spelled(pieces)) and at.text in (r"\textbf", r"\textit", r"\emph"):
+            return self.splice(pieces)
         runs: list[list[Piece]] = [[]]
         for piece in pieces:
             if piece.text in ("$", r"\(", r"\)"):
@@ -84,7 +97,7 @@ class CommandReader(TokenWriter):
             self.add("OPERATOR", function, at)
         elif command in words.UPRIGHT and re.fullmatch(r"[A-Za-z]([A-Za-z ~]|\\[ ,_])+", written):
             self.words(argument, at, "TEXT")
-        elif command in words.BOLD and written != "E" and not re.fullmatch(r"-?[0-9]+\.?[0-9]+", written):
+        elif command in words.BOLD and written != "E" and not (_DECIMAL.fullmatch(written) and written[1:]):
             self.add("UNKNOWN", "vectors and matrices are read only when their entries are written out", at)
         else:
             self.splice(argument)
@@ -114,6 +127,8 @@ class CommandReader(TokenWriter):
             option = self.stream.option()
             if option and spelled(option) not in ("t", "b", "c"):
                 self.stream.push([at._replace(text="["), *option, at._replace(text="]")])
+        if is_begin and name == "empheq":
+            self.stream.option()
         if is_begin and name in words.WITH_COLUMNS:
             self.stream.argument()
         if name in words.LAYOUTS:

@@ -5,14 +5,15 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from mdpsym.algebra.notation.macros import DEFINING, Macro, Stream, Unclosed, spelled
-from mdpsym.algebra.notation.vocabulary import DISPLAYS
+from mdpsym.algebra.notation.vocabulary import DISPLAYS, UNREAD_DISPLAYS
 
-_ENVIRONMENT = rf"\\begin\s*\{{(?P<environment>(?:{'|'.join(DISPLAYS)})\*?)\}}"
+_ENVIRONMENT = rf"\\begin\s*\{{(?P<environment>(?:{'|'.join(DISPLAYS + UNREAD_DISPLAYS)})\*?)\}}"
 _OPENS, _CLOSES = re.compile(rf"{_ENVIRONMENT}|(?<!\\)\\\[|\$\$"), re.compile(r"\\end\s*\{|(?<!\\)\\\]|\$\$")
 _SHARED = rf"""
-    | (?P<definition>{DEFINING})
+    | (?P<definition>{DEFINING}) | \\(?:re)?newenvironment\s*\{{(?P<new>[A-Za-z]+\*?)\}}
     | {_ENVIRONMENT} | \\begin\s*\{{(?P<inner>aligned|gathered|split)\}}
     | (?P<delimited>\$\$|\\\[) | (?P<inline>\$|\\\()
+    | \\begin\s*\{{(?P<other>[A-Za-z]+\*?)\}}
     | (?P<command>\\[A-Za-z]+|\\[\s\S])
 """
 _TEX = re.compile(
@@ -30,7 +31,8 @@ _TEX = re.compile(
 _MARKDOWN = re.compile(
     r"""
       (?P<html><!--)
-    | ^[ \t>]*(?P<fence>`{3,}|~{3,})[ ]*(?P<language>[^`\n]*)$
+    | ^[ \t>]*(?P<fence>`{3,}|~{3,}|:{3,}(?=\{math\}))[ ]*(?P<language>[^`\n]*)(?:\n:\w+:.*)*$
+    | (?P<escaped>\\\\\[)(?![-\d.]+[a-z]{2}\])
     | (?P<hidden>(?<![$`])(?P<mark>`{1,2})[^`\n].{0,500}?(?<!`)(?P=mark)(?!`))
     | (?P<heading>^\#{1,6}[ ])
     """
@@ -57,7 +59,10 @@ class Passage(NamedTuple):
 
 
 def passages_of(text: str, is_markdown: bool, macros: dict[str, Macro]) -> Iterator[Passage]:
-    """In order, leaving out comments and code. `macros` gains each definition as it is passed."""
+    """In order, leaving out comments and code. `macros` gains each definition as it is passed.
+
+    An environment that opens a display is kept there too, under its name.
+    """
     pattern, at, prose, skip = _MARKDOWN if is_markdown else _TEX, 0, 0, False
     absent: set[str] = set()
     while found := pattern.search(text, at):
@@ -90,7 +95,7 @@ def _passage_at(
             return Passage(kind, *((start, end.end()) if whole else (after, end.start()))), end.end()
         absent.add(closing)
         stop = len(text) if kind != "display" else (text.find("\n\n", after) + 1 or len(text))
-        return Passage("unclosed" if kind == "display" else kind, start, stop), stop
+        return Passage("unclosed" if kind == "display" or _OPENS.search(text, after) else kind, start, stop), stop
 
     if "comment" in groups or "hidden" in groups or "heading" in groups:
         return Passage(next(iter(groups)), start, after), after
@@ -105,6 +110,10 @@ def _passage_at(
         return until(rf"^[ \t>]*{groups['fence']}+[ \t]*$", "display" if is_math else "hidden")
     if name := groups.get("environment") or groups.get("inner"):
         return until(rf"\\end\s*\{{{re.escape(name)}\}}", "display", whole=True)
+    if "other" in groups and groups["other"] in macros:
+        return until(rf"\\end\s*\{{{re.escape(groups['other'])}\}}", "display")
+    if "escaped" in groups:  # for a Markdown that eats one backslash
+        return until(r"\\\\\]", "display")
     if "delimited" in groups:
         if is_markdown and found[0] == r"\[" and re.compile(r"[\w ,.-]*\\\]").match(text, after):
             return None, after  # Markdown's own escape, as in a citation
@@ -119,8 +128,15 @@ def _passage_at(
         if "definition" in groups:
             stream.define(found[0])
             return Passage("hidden", start, stream.reached), max(stream.reached, after)
-        if (macro := macros.get(found[0])) and (opening := _OPENS.search(body_text := spelled(macro.body))):
-            if not _CLOSES.search(body_text, opening.end()):  # a shorthand such as \be, which \ee closes
+        if "new" in groups:
+            stream.option()
+            stream.option()
+            opening, _ = stream.argument(), stream.argument()
+            if _opens_display(spelled(opening)):
+                macros[groups["new"]] = Macro(opening)
+            return Passage("hidden", start, stream.reached), max(stream.reached, after)
+        if (macro := macros.get(found[0])) and _OPENS.search(spelled(macro.body)):
+            if _opens_display(spelled(macro.body)):  # a shorthand such as \be, which \ee closes
                 closers = [re.escape(name) for name, other in macros.items() if _CLOSES.search(spelled(other.body))]
                 return until("(?:" + "|".join([*closers, r"\\end\{equation\}"]) + ")(?![A-Za-z])", "display")
             for _ in range(macro.arity):
@@ -129,6 +145,12 @@ def _passage_at(
     except Unclosed:
         return Passage("unclosed", start, len(text)), len(text)
     return None, after
+
+
+def _opens_display(body: str) -> bool:
+    """And leaves it open."""
+    opening = _OPENS.search(body)
+    return bool(opening and not _CLOSES.search(body, opening.end()))
 
 
 def _is_money(text: str, body: re.Match[str]) -> bool:

@@ -15,6 +15,8 @@ _LOWERED = dict(zip("₀₁₂₃₄₅₆₇₈₉₊₋₌ₙᵢₖₜₘⱼ�
 _NUMBER = re.compile(r"(?:[0-9]+(?:\.[0-9]+)?|\.[0-9]+)(?:[eE][-+−]?[0-9]+)?")
 _THOUSANDS = re.compile(r"[1-9][0-9]{0,2}(?:(?:\{,\}|\\,)[0-9]{3})+(?![0-9])(?:\.[0-9]+)?")
 _COMMA_THOUSANDS = re.compile(r"[1-9][0-9]{0,2}(?:,[0-9]{3})+(?![0-9])(?:\.[0-9]+)?")
+_DECIMAL_COMMA = re.compile(r"[0-9]+\{,\}[0-9]+")
+_TIMES_TEN = re.compile(r" *10[\^⁻⁰¹²³⁴-⁹]")
 _SHORTEST_WORD = 4  # fewer letters in a row are a product
 
 
@@ -58,7 +60,7 @@ class _Lexer(CommandReader):
             self.braces(piece)
         elif text in words.SPACING:
             pass
-        elif text in ("%", r"\%") and self.tokens and self.tokens[-1].kind == "NUMBER":
+        elif text in ("%", r"\%") and self.follows("NUMBER"):
             self.add("POSTFIX", "%", piece)
         elif text in _RAISED or text in _LOWERED:
             small = _RAISED if text in _RAISED else _LOWERED
@@ -70,6 +72,9 @@ class _Lexer(CommandReader):
                 [Piece(t, piece.start, run[-1].end) for t in re.findall(r"\d+|.", "".join(small[p.text] for p in run))],
                 piece,
             )
+        elif unicodedata.decomposition(text[0]).startswith("<fraction>"):
+            top, _, bottom = unicodedata.normalize("NFKC", text).partition("⁄")
+            self.fraction("frac", [piece._replace(text=top)], [piece._replace(text=bottom)], piece)
         elif (name := canonical_name(unicodedata.normalize("NFKC", text))) in GREEK or name.isalpha():
             self.add("NAME", name, piece)
         elif text in words.ESCAPES:
@@ -88,15 +93,18 @@ class _Lexer(CommandReader):
         ahead = stream.peek(12) if stream.peek()[0] in (".", "e", "E", ",", "{", r"\,") or piece.text == "." else []
         coming = piece.text + "".join(ahead[: ahead.index("")] if "" in ahead else ahead)
         found = _THOUSANDS.match(coming) or (not self.brackets and _COMMA_THOUSANDS.match(coming))
-        written, taken = (found or _NUMBER.match(coming))[0], piece.text  # type: ignore[index]
+        written = (found or _DECIMAL_COMMA.match(coming) or _NUMBER.match(coming))[0]  # type: ignore[index]
+        taken = piece.text
         while taken != written:
             taken += stream.take().text
-        self.add("NUMBER", re.sub(r"[{},\\]", "", written), piece)
+        self.add("NUMBER", re.sub(r"[{},\\]", "", written) if found else written.replace("{,}", "."), piece)
 
     def letters(self, piece: Piece) -> None:
         stream, word = self.stream, piece.text
         if word in words.FUNCTIONS and word not in self.names:
             return self.add("OPERATOR", words.FUNCTIONS[word], piece)
+        if word == "x" and self.plain and _TIMES_TEN.match(self.text, piece.end) and self.follows("NUMBER"):
+            return self.add("TIMES", "*", piece)
         if word in ("oo", "inf"):
             return self.add("INFINITY", "∞", piece)
         if self.plain and word in ("for", "if", "and", "so", "when", "where", "with", "since", "then"):
@@ -131,6 +139,8 @@ class _Lexer(CommandReader):
         if kind == "SUP" and re.fullmatch(r"(\\prime\s*)+", written):
             for _ in range(written.count("\\")):
                 self.add("POSTFIX", "'", piece)
+        elif kind == "SUP" and written in ("+", "-"):
+            self.add("POSTFIX", written, piece)
         elif written in ("*", r"\ast", r"\star", "∗"):
             self.add(kind, "", piece)
             self.group([piece._replace(text=r"\text"), piece._replace(text="*")], piece)
@@ -144,7 +154,7 @@ class _Lexer(CommandReader):
         stream = self.stream
         inside = stream.until("}")
         written = spelled(inside).strip()
-        beside_text = stream.peek()[0] in words.WORDS or (self.tokens and self.tokens[-1].kind == "TEXT")
+        beside_text = stream.peek()[0] in words.WORDS or self.follows("TEXT")
         if not written and beside_text and (stream.accept("^", "{", r"\wedge", "}") or stream.accept("'", "'")):
             return self.add("TEXT", "^" if self.text[stream.reached - 1] == "}" else '"', piece)
         if written in words.LABEL_SIGNS and beside_text:
@@ -155,9 +165,7 @@ class _Lexer(CommandReader):
         for i, part in enumerate(inside):
             depth += (part.text == "{") - (part.text == "}")
             if part.text in (r"\over", r"\choose") and not depth:
-                self.add("FRACTION", "frac" if part.text == r"\over" else "binom", piece)
-                self.group(inside[:i], piece)
-                return self.group(inside[i + 1 :], piece)
+                return self.fraction("frac" if part.text == r"\over" else "binom", inside[:i], inside[i + 1 :], piece)
         if stream.peek()[0] == "^" and "^" in written and not re.search(r"[-+]", written):
             return self.group(inside, piece)
         self.splice(inside)  # braces show nothing: 2{a + b} is 2a + b

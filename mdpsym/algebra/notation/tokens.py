@@ -9,9 +9,11 @@ from collections.abc import Container
 from typing import NamedTuple
 
 from mdpsym.algebra.notation.macros import Piece, Stream, require_shallow
+from mdpsym.size_limits import require_within
 
 OPENING, CLOSING = ("OPEN", "LBRACE", "BEGIN"), ("CLOSE", "RBRACE", "END")
 ENDS_OPERAND = ("NUMBER", "NAME", "TEXT", "DOTS", "INFINITY", "POSTFIX", *CLOSING)
+_COST_OF_A_TOKEN = 3  # in terms, so that a display is read or refused within seconds
 
 
 class Token(NamedTuple):
@@ -52,6 +54,11 @@ class TokenWriter(ABC):
         if kind in OPENING:
             require_shallow(self.brackets)
         self.tokens.append(Token(kind, text, piece.start, end))
+        if not len(self.tokens) % 1000:
+            require_within("terms", _COST_OF_A_TOKEN * len(self.tokens), "the length of one display")
+
+    def follows(self, kind: str) -> bool:
+        return bool(self.tokens) and self.tokens[-1].kind == kind
 
     def splice(self, pieces: list[Piece]) -> None:
         """Read just these, as if they stood here."""
@@ -62,3 +69,9 @@ class TokenWriter(ABC):
         self.add("LBRACE", "{", at)
         self.splice(pieces)
         self.add("RBRACE", "}", at)
+
+    def fraction(self, kind: str, first: list[Piece], second: list[Piece], at: Piece) -> None:
+        """`kind` is frac, binom or root."""
+        self.add("FRACTION", kind, at)
+        self.group(first, at)
+        self.group(second, at)

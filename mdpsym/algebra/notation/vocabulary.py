@@ -99,10 +99,12 @@ SILENT |= {r"\rule": 2, r"\displaybreak": 0, r"\MoveEqLeft": 0, r"\footnote": 1}
 DRESSING = dict.fromkeys(
     _commands(
         "boxed underbrace overbrace underbracket overbracket cancel bcancel xcancel underline lefteqn smash mathclap "
-        "mathllap mathrlap mathcal mathscr mathbb mathds mathfrak shoveleft shoveright substack num alert"
+        "mathllap mathrlap mathcal mathscr mathbb mathds mathfrak shoveleft shoveright substack num"
     ),
     0,
 ) | {r"\textcolor": 1, r"\mathcolor": 1, r"\colorbox": 1}
+# Beamer shows a formula bit by bit, and in the end all of it.
+OVERLAYS = _commands("pause onslide uncover visible only alert")
 WORDS = _commands("text textrm textit textbf textsf texttt textsc textnormal textup emph mbox hbox")
 UPRIGHT = _commands("mathrm mathit mathsf mathtt operatorname")
 BOLD = _commands("mathbf boldsymbol bm pmb vec")
@@ -118,9 +120,11 @@ LABEL_SIGNS = {c: c for c in "<>|"} | {r"\sim": "~", r"\circ": "○", r"\pm": "�
 LABEL_SIGNS |= {"\\" + name: sign for name, sign in {"approx": "≈", "leq": "≤", "geq": "≥", "neq": "≠"}.items()}
 LABEL_SIGNS |= {"\\" + name: sign for name, sign in {"infty": "∞", "times": "×", "cdot": "·", "ldots": "…"}.items()}
 
-DISPLAYS = "equation align gather multline eqnarray flalign alignat displaymath IEEEeqnarray dmath".split()  # noqa: SIM905
+DISPLAYS = ["equation", "align", "gather", "multline", "eqnarray", "flalign", "alignat", "displaymath"]
+DISPLAYS += ["xalignat", "xxalignat", "IEEEeqnarray", "dmath", "empheq"]
+UNREAD_DISPLAYS = ["numcases", "subnumcases", "dseries", "darray", "mathpar"]
 LAYOUTS = {*DISPLAYS, "aligned", "alignedat", "gathered", "split", "multlined", "subequations", "math"}
 TABLES = {"array", "tabular", "longtable"}
-WITH_COLUMNS = {*TABLES, "alignat", "alignedat", "IEEEeqnarray"}
+WITH_COLUMNS = {*TABLES, "alignat", "alignedat", "xalignat", "xxalignat", "IEEEeqnarray", "empheq"}
 MATRICES = {"matrix", "bmatrix", "pmatrix", "smallmatrix"}
 CASES = {"cases", "dcases"}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Callable
 from itertools import takewhile
@@ -15,10 +16,9 @@ from mdpsym.algebra.parser import checked_product, checked_sum
 from mdpsym.algebra.rational_function import RationalFunction, quotient
 from mdpsym.algebra.series import K, pattern_of
 from mdpsym.algebra.stand_ins import for_showing, named
-from mdpsym.algebra.sums import limit_of, summed
-from mdpsym.algebra.symbols import GREEK
+from mdpsym.algebra.sums import summed
 from mdpsym.algebra.unknowns import SLOT, Entry, Greatest, least, leaves_of, placeholder_over
-from mdpsym.checks.reading import arrays, lookup
+from mdpsym.checks.reading import arrays, calculus, lookup
 from mdpsym.checks.reading.model_expectations import expectation_on
 from mdpsym.checks.reading.names import is_letter, letters_in
 from mdpsym.checks.reading.scope import Bindings
@@ -29,6 +29,9 @@ if TYPE_CHECKING:
 
 _MOST_WRITTEN_OUT = 64  # terms; a longer sum is first tried in closed form
 _DISTRIBUTIONS = ("p(", "P(", "π(")
+_WHOLE_SET = re.compile(r"[SXR]\+?|[AU](\([^()]*\)|_[sxi]'*)?")  # all states, rewards or actions; S_1 may be only some
+_USUAL_SETS = {"s": "∈S", "a": "∈A"}
+_NOT_RANDOM = ("gamma", "alpha", "beta", "lambda", "eta", "mu", "sigma", "c", "n", "k")  # unlike δ, ε, ρ and τ
 COMBINED: dict[str, Callable[[list[sp.Expr]], sp.Expr]] = {
     "sum": checked_sum,
     "prod": checked_product,
@@ -44,10 +47,7 @@ def over(reader: Reader, sign: Node, body: Node, bound: Bindings) -> sp.Expr:
         raise Unreadable(f"{kind} does not say what it runs over", sign.at)
     signs, entries = below.separators, below.entries
     if kind == "lim":
-        if signs != ["→"] or entries[1].kind != "INFINITY" or not is_letter(entries[0]):
-            raise Unreadable("a limit is worked out only as a whole number goes to ∞", sign.at)
-        k = sp.Dummy(entries[0].spelled())
-        return limit_of(reader.number(body, {**bound, k.name: k}), k, reader.proves)
+        return calculus.limit(reader, below, body, bound)
     if kind in COMBINED and (ends := _ends(reader, below, above, bound)):
         return _counted(reader, kind, body, bound, *ends)
     variables = entries[: signs.index("∈") + 1] if signs.count("∈") == 1 else entries
@@ -58,16 +58,16 @@ def over(reader: Reader, sign: Node, body: Node, bound: Bindings) -> sp.Expr:
     if above or not variables or not all(map(is_letter, variables)) or kind == "prod":
         raise Unreadable(f"the range of {kind} is not understood", below.at)
     names, sets = [x.spelled() for x in variables], [x for x in entries if x not in variables]
-    model = reader.scope.model
+    model, is_whole = reader.scope.model, all(_WHOLE_SET.fullmatch(x.spelled()) for x in sets)
     if kind not in COMBINED:  # argmax and argmin
-        return _unevaluated(reader, kind, names, "", body, bound)
+        return _unevaluated(reader, kind, names, sets, body, bound)
     if len(sets) == len(names) == 1 and sets[0].text == "{}" and not letters_in(sets[0]):
         members = [reader.number(member, bound) for member in sets[0].parts[0].entries]
         return COMBINED[kind]([reader.number(body, {**bound, names[0]: member}) for member in members])
-    if model and all(map(model.kind_of, names)) and all(x.factors[0].base.text in tuple("SARUX") for x in sets):
+    if model and all(map(model.kind_of, names)) and is_whole:
         reader.facts.marks["model"] = None
         return model.under(reader).over(kind, names, body, reader, bound)
-    return _unevaluated(reader, kind, names, "".join(f"∈{x.spelled()}" for x in sets), body, bound)
+    return _unevaluated(reader, kind, names, sets, body, bound)
 
 
 def _ends(reader: Reader, below: Node, above: Node | None, bound: Bindings) -> tuple[str, sp.Expr, sp.Expr] | None:
@@ -85,10 +85,9 @@ def _ends(reader: Reader, below: Node, above: Node | None, bound: Bindings) -> t
     upper = reader.number(last, bound) - int(signs[1:] == ["<"])
     for end in lower, upper:
         terms = [term.as_coeff_Mul() for term in sp.Add.make_args(end)]
-        is_whole = all(c.is_Integer and rest.is_polynomial() for c, rest in terms) and lookup.GAMMA not in leaves_of(
-            end
-        )
-        if not (is_whole and all(x.is_Symbol for x in leaves_of(end))) and not (end is upper and end == sp.oo):
+        is_whole = all(c.is_Integer and rest.is_polynomial() for c, rest in terms)
+        is_whole &= all(x.is_Symbol and x != lookup.GAMMA for x in leaves_of(end))
+        if not is_whole and not (end is upper and end == sp.oo):
             raise Unreadable("the limits of a sum must be whole numbers", below.at)
     return index.spelled(), reader.counts_with(lower, always=True), reader.counts_with(upper, always=True)
 
@@ -99,25 +98,27 @@ def _counted(
     reader.facts.marks["sum"] = None
     count = upper if upper == sp.oo else upper - lower + 1
     if kind == "sum" and not (count.is_Integer and count <= _MOST_WRITTEN_OUT):
-        k = sp.Dummy(index)
+        k, counts = sp.Dummy(index), dict(reader.facts.counts)
         try:
             return _summed(reader, reader.number(body, {**bound, index: k}), k, lower, upper)
         except Undecided:
+            reader.facts.counts = counts
             if not count.is_Integer:
                 raise
     if not count.is_Integer:
         k = sp.Dummy(index)
         if kind != "prod" or count == sp.oo or (factor := reader.number(body, {**bound, index: k})).has(k):
             raise Undecided(f"{kind} is worked out only over a fixed number of terms")
-        reader.facts.counts[count] = None
+        reader.facts.count(count)
         return reader.power(factor, count)
     reader.spend(max(int(count), 0))
     return COMBINED[kind]([reader.number(body, {**bound, index: lower + i}) for i in range(count)])
 
 
 def _summed(reader: Reader, body: sp.Expr, k: sp.Symbol, lower: sp.Expr, upper: sp.Expr) -> sp.Expr:
-    if upper != sp.oo and (upper - lower).free_symbols:
-        reader.facts.counts[upper - lower + 1] = None
+    reader.facts.close_counts(k, lower, upper)
+    if upper != sp.oo:
+        reader.facts.count(upper - lower + 1)
     return summed(body, k, lower, upper, reader.proves)
 
 
@@ -161,20 +162,22 @@ def series(reader: Reader, terms: list[Node], bound: Bindings) -> sp.Expr:
     return sp.Add(*totals, *(sp.Mul(*term) for term in before))
 
 
-def _unevaluated(reader: Reader, kind: str, names: list[str], sets: str, body: Node, bound: Bindings) -> sp.Expr:
+def _unevaluated(reader: Reader, kind: str, names: list[str], sets: list[Node], body: Node, bound: Bindings) -> sp.Expr:
     """Over a set that is not known. All that is used is that a sum is linear, and that probabilities add up to 1."""
     variables = [sp.Dummy(name) for name in names]
     value = reader.number(body, {**bound, **dict(zip(names, variables, strict=True))})
-    sign = {"sum": "Σ"}.get(kind, kind)
+    sign, is_whole = {"sum": "Σ"}.get(kind, kind), all(_WHOLE_SET.fullmatch(x.spelled()) for x in sets)
+    ranges = "".join([f"∈{x.spelled()}" for x in sets] or [_USUAL_SETS.get(name[0], "") for name in names])
 
     def closed(part: sp.Expr) -> sp.Expr:
         is_distribution = isinstance(part, Entry) and part.template.startswith(_DISTRIBUTIONS)
         outcomes = part.indices[: part.template.rpartition("|")[0].count(SLOT)] if is_distribution else ()
-        if kind == "sum" and sorted(outcomes, key=str) == sorted(variables, key=str):
+        is_total = kind == "sum" and is_whole and sorted(outcomes, key=str) == sorted(variables, key=str)
+        if is_total and not sp.Tuple(*part.indices[len(outcomes) :]).has(*variables):
             return sp.S.One
         for variable in variables:
             part = part.xreplace({variable: placeholder_over(part, "x")})
-        return Entry(f"{sign}[{len(variables) * '·'}{sets}: {SLOT}]", part)
+        return Entry(f"{sign}[{len(variables) * '·'}{ranges}: {SLOT}]", part)
 
     if kind != "sum":
         return closed(tidied(value))
@@ -202,7 +205,7 @@ def expectation(reader: Reader, sign: Node, bracket: Node, bound: Bindings) -> s
     template = f"E{label}[{SLOT}{condition}]" + SLOT * (len(indices) - condition.count(SLOT))
 
     def is_random(part: sp.Expr) -> bool:
-        fixed = (x.is_Symbol and (x.name in GREEK or x.name in "cnk" or x.name in reader) for x in leaves_of(part))
+        fixed = (x.is_Symbol and (x.name in _NOT_RANDOM or x.name in reader) for x in leaves_of(part))
         return not all(fixed)
 
     return _linear(

@@ -14,11 +14,12 @@ from mdpsym.algebra.symbols import canonical_name
 from mdpsym.algebra.unknowns import SLOT, Entry, is_counting, leaves_of
 from mdpsym.checks.reading.names import Name, is_letter, letters_in
 from mdpsym.checks.reading.scope import Bindings, Definition, Facts, template_of
+from mdpsym.errors import Undecided
 
 if TYPE_CHECKING:
     from mdpsym.checks.reading.reader import Reader
 
-GAMMA = sp.Symbol("gamma")
+GAMMA, _TIME = sp.symbols("gamma t")
 _RETURN, _N_STEP_RETURN = f"G_{{{SLOT}}}", f"G_{{{SLOT}:{SLOT}}}"
 _COST_OF_A_PART = 0.2  # beside a term that is written out
 _ESTIMATE, _STATE = f"V({SLOT})", f"S_{{{SLOT}}}"
@@ -87,15 +88,28 @@ def resolved(reader: Reader, leaf: sp.Expr) -> Any:
     is_return = template in (_RETURN, _N_STEP_RETURN)
     # After G_t = 1/(1 - γ) for some example, a recursion in R still means the return in general.
     if found and is_return and leaf.free_symbols and not found[0].rewards and {"R", "r"} & reader.sequences:
-        found = None
+        if _TIME in found[0].name.free_symbols:
+            found = None
+        elif leaf != found[0].name:  # G_T = 0 says where an episode ends
+            reader.doubt(f"{found[0].name} is defined, and the return is read as going on for ever")
+            found = None
+    if found and leaf.atoms(sp.Dummy) and not all(each.is_general for each in scope.definitions[template].values()):
+        raise Undecided(f"{found[0].name} has exceptions that a sum may reach; write those terms out")
     if found:
         return _defined(reader, leaf, *found)
     if is_return:
         return _return(reader, *leaf.indices)
-    if leaf.args and leaf.free_symbols and scope.definitions.get(template):
+    if any(isinstance(index, Entry) and index.free_symbols for index in leaf.args):
+        reader.facts.visited[template] = None
+    if leaf.args and leaf.free_symbols and any(_may_be(leaf, name) for name in scope.definitions.get(template, ())):
         reader.doubt(f"some entries such as {leaf} are defined, and this may be one of them")
     reader.facts.free[template] = None
     return leaf
+
+
+def _may_be(leaf: sp.Expr, name: sp.Expr) -> bool:
+    """Q_n may be Q_1, but it is not Q_{n+1}."""
+    return not any((a - b).is_Integer and a != b for a, b in zip(leaf.args, name.args, strict=True))
 
 
 def _defined(reader: Reader, leaf: sp.Expr, definition: Definition, indices: dict[sp.Symbol, sp.Expr]) -> Any:
@@ -156,7 +170,7 @@ def _return(reader: Reader, t: sp.Expr, horizon: sp.Expr = sp.oo) -> sp.Expr:
     if horizon == sp.oo:
         return summed(body, k, sp.S.Zero, horizon, reader.proves)
     total = summed(body, k, sp.S.Zero, horizon - t - 1, reader.proves)
-    reader.facts.counts[horizon - t] = None
+    reader.facts.count(horizon - t)
     return total + reader.power(gamma, horizon - t) * resolved(reader, Entry(_ESTIMATE, Entry(_STATE, horizon)))
 
 

@@ -11,14 +11,15 @@ from mdpsym.algebra.notation.syntax import Node, Unreadable
 from mdpsym.algebra.parser import checked_power, checked_product, decimal_number
 from mdpsym.algebra.proofs import is_proved
 from mdpsym.algebra.stand_ins import key_of
-from mdpsym.algebra.unknowns import COST_OF_A_TERM, Greatest, is_counting
-from mdpsym.checks.reading import arrays, binders, functions, lookup
+from mdpsym.algebra.unknowns import COST_OF_A_TERM, Greatest, is_counting, leaves_of
+from mdpsym.checks.reading import arrays, binders, calculus, functions, lookup
 from mdpsym.checks.reading.names import Name, is_letter, letters_in, name_at
 from mdpsym.checks.reading.scope import Bindings, Facts, Scope
 from mdpsym.size_limits import require_within
 
 _ENCLOSED = {"()": lambda x: x, "[]": lambda x: x, "{}": lambda x: x, "||": lambda x: Greatest(x, -x)}
 _ENCLOSED |= {"⌊⌋": sp.floor, "⌈⌉": sp.ceiling}
+_ORDERS = ("O", "o", "Theta", "Omega", "Θ", "Ω")
 
 
 class Reader:
@@ -41,7 +42,10 @@ class Reader:
         require_within("terms", COST_OF_A_TERM * self._terms, "a sum written out")
 
     def proves(self, left: sp.Expr, relation: str, right: sp.Expr) -> bool:
-        return is_proved(left, relation, right, self.scope.ranges(self.facts))
+        """Also at the ends that the text includes, since Σλ^k does not converge for all of 0 ≤ λ ≤ 1."""
+        ends = ({x: end} for x in leaves_of(left) - {lookup.GAMMA} for end in self.scope.ends_of(x))
+        ranges = self.scope.ranges(self.facts)
+        return all(is_proved(left.xreplace(place), relation, right, ranges) for place in ({}, *ends))
 
     def counts_with(self, expression: sp.Expr, always: bool = False) -> sp.Expr:
         """Note that its symbols are whole numbers: all of them, or those with letters such as n."""
@@ -61,7 +65,7 @@ class Reader:
             return -arrays.summable(self.value(node.parts[0], bound), node)
         if node.kind != "sum":
             return self.product(node.factors, bound)
-        terms = _with_dots_apart(_with_maxima_extended(list(node.parts)))
+        terms = _with_dots_apart(_with_maxima_extended(_with_signed_summands(node.parts)))
         if any(_unsigned(term).kind == "DOTS" for term in terms):
             return binders.series(self, terms, bound)
         return arrays.added([self.value(term, bound) for term in terms], node)
@@ -90,7 +94,7 @@ class Reader:
             if "over" in wrappers:
                 if i < len(factors) and factors[i].kind not in ("times", "over"):
                     raise Unreadable("a/bc can mean (a/b)c or a/(bc); write the brackets", factors[i].at)
-                value = 1 / arrays.scalar(value, factors[first])
+                value = _inverse(arrays.scalar(value, factors[first]))
             values.append(-arrays.summable(value, factors[first]) if "negative" in wrappers else value)
         return values
 
@@ -106,19 +110,24 @@ class Reader:
         base = node.base
         if base.kind == "OPERATOR":
             return functions.applied(self, factors, i, bound)
+        if calculus.is_derivative(base) and "d" not in self:
+            return calculus.derivative(self, node, factors[i + 1 :], bound), len(factors)
         if following and binders.is_expectation(self, node, following.base):
-            return self.scripted(
-                binders.expectation(self, node, following.base, bound), following.scripts, bound
-            ), i + 2
+            mean = binders.expectation(self, node, following.base, bound)
+            return self.scripted(mean, following.scripts, bound), i + 2
         if name := name_at(factors, i, self, self.scope.functions):
-            if following and not name.argument and following.base.text == "()" and is_letter(following.base.parts[0]):
+            if following and not name.argument and name.stem not in self:
                 self._doubt_product(name, following.base)
             return self.scripted(lookup.value_of(self, name, bound), name.scripts, bound), i + 1 + bool(name.argument)
         return self.scripted(self._plain(base, bound), node.scripts, bound), i + 1
 
-    def _doubt_product(self, name: Name, bracket: Node) -> None:
-        if name.letter != "gamma" and not name.scripts and name.stem not in self:
-            self.doubt(f"{name.spelled()}{bracket.spelled()} is read as a product")
+    def _doubt_product(self, name: Name, following: Node) -> None:
+        """As of f(x), Var[2X], O(γ²) and $5."""
+        is_bracket = following.kind == "bracket" and following.text in ("()", "[]")
+        is_function = name.letter in _ORDERS or (name.letter.isalpha() and name.stem[1:] and not name.primes)
+        has_argument = following.text == "()" and is_letter(following.parts[0]) and name.letter != "gamma"
+        if not name.scripts and ((is_bracket and (is_function or has_argument)) or name.letter == "$"):
+            self.doubt(f"{name.spelled()}{following.spelled()} is read as a product")
 
     def _plain(self, node: Node, bound: Bindings) -> Any:
         match node.kind:
@@ -135,7 +144,9 @@ class Reader:
                 first, second = (self.number(part, bound) for part in node.parts)
                 if node.kind == "binom":
                     return functions.binomial(first, second)
-                return checked_product([first, 1 / second]) if node.kind == "frac" else self.power(second, 1 / first)
+                if node.kind == "root":
+                    return self.power(second, _inverse(first))
+                return checked_product([first, _inverse(second)])
             case "matrix":
                 return arrays.matrix([[self.number(cell, bound) for cell in row.parts] for row in node.parts], node)
             case "cases":
@@ -145,6 +156,8 @@ class Reader:
         raise Unreadable("dots are read only between or after the terms of a sum", node.at)
 
     def power(self, base: sp.Expr, exponent: sp.Expr) -> sp.Expr:
+        if base == 0 and exponent.is_negative:
+            return _inverse(base)
         if base.is_number and base.is_negative and exponent.is_Rational and exponent.q % 2 and exponent.q > 1:
             return (-1) ** exponent.p * checked_power(-base, exponent)  # the real root, where sympy's is complex
         return checked_power(base, self.counts_with(exponent))
@@ -164,12 +177,30 @@ class Reader:
             elif script.text in ("%", "!"):
                 value = value / 100 if script.text == "%" else functions.factorial(value)
             else:
-                raise Unreadable("only a name can have a subscript or a prime", script.at)
+                raise Unreadable(f"{script.spelled()} is not understood here", script.at)
         return value
+
+
+def _inverse(value: sp.Expr) -> sp.Expr:
+    """sympy's 1/0 is an infinity that a second division would turn into 0."""
+    return sp.nan if value == 0 else 1 / value
 
 
 def _unsigned(term: Node) -> Node:
     return term.parts[0] if term.kind == "negative" else term
+
+
+def _with_signed_summands(terms: Sequence[Node]) -> list[Node]:
+    """In Σ -γ^k, the minus begins the summand and no new term."""
+    joined: list[Node] = []
+    for term in terms:
+        before = _unsigned(joined[-1]).factors if joined and term.kind == "negative" else ()
+        if before and before[-1].base[:2] == ("OPERATOR", "sum"):
+            product = Node("product", "", before[0].at, (*before, term))
+            joined[-1] = joined[-1]._replace(parts=(product,)) if joined[-1].kind == "negative" else product
+        else:
+            joined.append(term)
+    return joined
 
 
 def _with_dots_apart(terms: list[Node]) -> list[Node]:

@@ -8,17 +8,19 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import sympy as sp
 
-from mdpsym.algebra.domain import Interval
+from mdpsym.algebra.domain import REALS, UNIT, Interval
 from mdpsym.algebra.notation.syntax import Node
 from mdpsym.algebra.ranges import Ranges
 from mdpsym.algebra.stand_ins import key_of
 from mdpsym.algebra.symbols import name_of
 from mdpsym.algebra.unknowns import Entry, is_counting
+from mdpsym.errors import Undecided
 
 if TYPE_CHECKING:
     from mdpsym.checks.reading.model_terms import ModelTerms
 
 Bindings = Mapping[str, Any]  # the values of bound variables, by their spelling
+_BACKWARDS = "a sum's upper limit can fall more than 1 short of its lower limit"
 
 
 @dataclass
@@ -32,12 +34,38 @@ class Facts:
     free: dict[str, None] = field(default_factory=dict)  # the templates of names that have no value
     used: dict[str, None] = field(default_factory=dict)  # the templates of those that were defined
     behind: dict[str, None] = field(default_factory=dict)  # those of defined names that only the model's values use
+    visited: dict[str, None] = field(default_factory=dict)  # those of functions read along a path, as Φ(s_t) is
     marks: dict[str, None] = field(default_factory=dict)  # "model", "return", "sum", "digits left out", "cut exponent"
 
     def include(self, other: Facts) -> Facts:
         for each in fields(self):
             getattr(self, each.name).update(getattr(other, each.name))
         return self
+
+    def close_counts(self, k: sp.Symbol, lower: sp.Expr | None, upper: sp.Expr) -> None:
+        """An inner sum's closed form needs its count not to be negative for any k, so at neither end of k's range."""
+        inner = [count for count in self.counts if count.has(k)]
+        for count in inner:
+            del self.counts[count]
+        for count in inner:
+            slope = sp.expand(count).diff(k)
+            if not slope.is_Integer or (upper == sp.oo and slope < 0):
+                raise Undecided(_BACKWARDS)
+            if (end := lower if slope > 0 else upper) is not None:
+                self.count(count.xreplace({k: end}))
+
+    def count(self, terms: sp.Expr) -> None:
+        """Take a number of terms not to be negative. Raises Undecided if it always is."""
+        if any(symbol.is_Dummy for symbol in terms.free_symbols) or not _has_sign(terms, 1):
+            if not terms.atoms(sp.Dummy) and _has_sign(terms + 1, -1):
+                raise Undecided(_BACKWARDS)
+            self.counts[terms] = None
+
+
+def _has_sign(terms: sp.Expr, sign: int) -> bool:
+    """Whether it plainly has that sign or is 0, for all positive integers."""
+    shifted = sign * terms.xreplace({symbol: 1 + sp.Dummy(nonnegative=True) for symbol in terms.free_symbols})
+    return bool(shifted.is_nonnegative)
 
 
 def template_of(leaf: sp.Expr) -> str:
@@ -95,6 +123,14 @@ class Scope:
     def ranges(self, facts: Facts) -> Ranges:
         return Ranges(self.domain, self.known, frozenset(facts.whole), self.positive, tuple(facts.counts))
 
+    def interval(self, name: str) -> Interval:
+        return self.domain.get(name, UNIT if name == "gamma" else REALS)
+
+    def ends_of(self, leaf: sp.Expr) -> tuple[sp.Expr, ...]:
+        """An entry such as R_t has those of R, unless it has a range of its own."""
+        name = str(leaf)
+        return self.ends.get(name, ()) or (() if name in self.domain else self.ends.get(name.partition("_")[0], ()))
+
     def is_fixed(self, name: str) -> bool:
         """Whether the caller or the model gave it a value."""
         value = self.known.get(key_of(name))
@@ -103,16 +139,33 @@ class Scope:
     def define(self, definition: Definition) -> None:
         template = template_of(definition.name)
         self.forget(definition.name)
-        is_general = bool(definition.name.args and definition.name.free_symbols)
+        entries = () if definition.value is None else definition.value.atoms(Entry)
+        is_recursive = any(entry.template == template for entry in entries)  # unrolling it would never end
+        is_general = bool(definition.name.args and definition.name.free_symbols) and not is_recursive
         self.definitions.setdefault(template, {})[definition.name] = definition._replace(is_general=is_general)
 
     def keep_definitions(self, inner: Scope, since: int) -> None:
-        """Those that a copy of this scope got from the text at or after a position."""
+        """Those that a copy of this scope got from the text at or after a position.
+
+        One that was made for only some values, as in R_t = 7 for t ≥ 2, cannot be used for all.
+        """
+        is_partial = any(self._is_narrowed(name, interval) for name, interval in inner.domain.items())
         for named in inner.definitions.values():
             for definition in named.values():
-                if definition.at >= since:
+                if definition.at >= since and is_partial:
+                    doubt = f"{definition.name} is defined only under a condition"
+                    self.define(definition._replace(formula=None, value=None, doubt=doubt))
+                elif definition.at >= since:
                     self.define(definition)
         self.functions = inner.functions
+
+    def _is_narrowed(self, name: str, interval: Interval) -> bool:
+        """Neither t ≥ 0 nor 0 < λ < 1 is a restriction: each says what kind of number the letter is."""
+        if self.interval(name) != REALS or interval == REALS:
+            return interval != self.interval(name)
+        if is_counting(sp.Symbol(name)):
+            return bool(interval.lower > 1 or interval.upper.is_finite)
+        return not all(end.is_finite for end in interval)
 
     def forget(self, name: sp.Expr) -> None:
         template = template_of(name)
