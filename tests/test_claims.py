@@ -152,3 +152,30 @@ def test_bad_tables(claim):
 def test_bad_claims(claim):
     with pytest.raises(ms.InvalidInput):
         ms.check(1, claim)
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "C1 = 6\nC2 = 9",
+        "v(C1) = 6, v(C2) = 9",
+        "C1: 6; C2: 9",
+        "| s | C1 | C2 |\n|-|-|-|\n| v | **6** | 9 |",
+        "\\begin{table}[h]\\caption{A}\\begin{tabular}{@{}lr@{}} C1 & \\textbf{6} % best\n \\\\ C2 & 9 \\end{tabular}",
+    ],
+)
+def test_tables_as_people_type_them(table):
+    entries = ms.check(ms.solve(MODELS["student"]).v, table).entries
+    assert {state: entry.status for state, entry in entries.items()} == {"C1": "exact", "C2": "wrong"}
+
+
+def test_rows_of_q():
+    q = ms.solve(MODELS["student"]).q
+    assert ms.check(q, r"C3 & Study & 10 \\ & Pub & 8.4").entries["C3", "Pub"].status == "wrong"
+    with pytest.raises(ms.InvalidInput, match="more values"):
+        ms.check(q, "s | Study | Pub\nC3 | 10 | 9.4 | 77")
+
+
+def test_typing_is_not_taken_for_algebra():
+    assert ms.check("0.00007254", "7.25 x 10^-5").status == "rounded"
+    assert [ms.check("7.3", claim).status for claim in ("--7.3", "7.3 dollars")] == ["undecided"] * 2

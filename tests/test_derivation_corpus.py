@@ -10,6 +10,11 @@ from written_cases import cases
 import mdpsym as ms
 
 CASES = [*cases("derivations"), *cases("later")]
+PAGE = (Path(__file__).parent.parent / "docs" / "derivations.md").read_text("utf-8")
+
+
+def row_of(name, counts):
+    return f"| {name} | {counts.total()} | {counts[True]} | {counts[False]} | {counts[None]} |"
 
 
 def test_no_wrong_one_passes_and_the_docs_have_the_figures():
@@ -21,9 +26,21 @@ def test_no_wrong_one_passes_and_the_docs_have_the_figures():
             wrong[holds := ms.check_derivation(copy, mdp, policy).holds] += 1
             assert holds is not True, copy
     assert right[True] + wrong[False] >= 0.95 * (right.total() + wrong.total())
-    page = (Path(__file__).parent.parent / "docs" / "derivations.md").read_text("utf-8")
-    for name, counts in ("Right", right), ("Wrong", wrong):
-        assert f"| {name} | {counts.total()} | {counts[True]} | {counts[False]} | {counts[None]} |" in page
+    assert row_of("Right", right) in PAGE
+    assert row_of("Wrong", wrong) in PAGE
+
+
+def test_the_docs_have_the_figures_for_changes_at_random():
+    choose, outcomes, broken = random.Random(0), Counter(), 0
+    for text, _, mdp, policy in CASES:
+        places = list(re.finditer(r"[-+]|(?<=[\^_])\d|(?<=[\^_]\{)\d|(?<=[-+=])\d(?=\})", text))
+        for place in choose.sample(places, min(2, len(places))):
+            other = {"+": "-", "-": "+"}.get(place[0]) or str(int(place[0]) + 1)
+            verdict = ms.check_derivation(text[: place.start()] + other + text[place.end() :], mdp, policy)
+            outcomes[verdict.holds] += 1
+            broken += "dots" in (verdict.reason or "")
+    assert row_of("Changed at random", outcomes) in PAGE
+    assert f"In {broken} of the undecided" in PAGE
 
 
 def test_damaged_text_gets_a_verdict_or_a_refusal():

@@ -19,6 +19,21 @@ def rows(text):
     "text",
     rows(r"""
     \sum_{k=0}^\infty 1 = \infty
+    \sum_{k=0}^\infty k\gamma^k = \gamma\frac{d}{d\gamma}\sum_{k=0}^\infty\gamma^k = \frac{\gamma}{(1-\gamma)^2}
+    \frac{\mathrm{d}^2}{\mathrm{d}x^2} x^3 = 6x
+    \lim_{\gamma\to1^-} (1-\gamma)\frac{\gamma}{1-\gamma^2} = ½
+    \lim_{N\to\infty}\sum_{k=5}^{N}\gamma^k = \frac{\gamma^5}{1-\gamma}
+    \sum_{k=1}^{70}\sum_{j=5}^k 1 = 2211
+    -\sum_{k=0}^\infty -\gamma^k = \frac1{1-\gamma}
+    x^2 < x \quad\text{if } x > 0 \text{ and } x < 1
+    \sum_{k=0}^{n-1}\gamma^k \le \frac1{1-\gamma}, \quad \gamma\in[0,1)
+    |G_t| \le \frac{1}{1-\gamma}, \quad |R_t|\le 1
+    G_t \ge R_{t+1}, \quad R_t \ge 0
+    G_T = 0 \\ G_{T-1} = R_T+\gamma G_T = R_T
+    v = \frac{r}{1-\gamma}, \quad \text{where } r > 0 \\ (1-\gamma) v = r
+    \sum_{a\in\mathcal A(s)}\pi(a|s) = 1
+    0{,}900 + 1{,}5 = 2{,}4 \not= 3
+    1 - 1/e \approx 0.63
     1/3 \approx 0.333
     1/3 = 0.333\ldots
     \gamma^21 = \gamma^2
@@ -55,6 +70,18 @@ def test_proved(text):
     "text",
     rows(r"""
     \sum_{k=0}^\infty 2^k = -1
+    \frac{d}{d\gamma}\gamma^2 = \gamma
+    \lim_{\gamma\to1}(1-\gamma)\sum_{k=0}^\infty\gamma^{2k} = 1
+    Q_{n+1} = Q_n + \alpha[R_n - Q_n] = \alpha R_n + (1+\alpha) Q_n
+    \mathbb{E}[G_t|S_t=s] = \mathbb{E}[R_{t+1}|S_t=s]+\mathbb{E}[G_{t+1}|S_t=s]
+    \sum_{t=0}^\infty \gamma^t (\gamma\Phi(s_{t+1}) - \Phi(s_t)) = -\Phi(s_1)
+    G_t < \frac{1}{1-\gamma}, \quad 0\le R_t\le 1
+    G_t \ge R_{t+2}, \quad R_t \ge 0
+    0\le R_t\le1 \\ R_t^2<R_t
+    \gamma^2<\gamma \quad \text{for all } \gamma\in[0,1]
+    \gamma^n < 1 \quad\text{for } n = 0,1,2,\dots
+    0.1 \approx 0.19
+    \frac13 = 0.444\ldots
     1+1+1+\cdots = 1
     \sqrt{x^2} = x
     1/3 = 0.333
@@ -120,6 +147,31 @@ def test_refuted(text):
         (r"\gamma^n \approx 0", "printed digits"),
         (r"\gamma^n \to 0", "not checked"),
         (r"1 + \gamma", "no equation"),
+        (r"\frac{dv}{d\gamma} = \frac{v}{\gamma}", "only as d/dx"),
+        (r"\frac{d}{d\gamma} v = 0", "explicit formula"),
+        (r"\lim_{\gamma\to2}\sum_{k=0}^\infty\gamma^k = -1", "limit at a point"),
+        (r"\sum_{k=0}^n \sum_{j=5}^k 1 = \sum_{k=0}^n (k-4)", "short of its lower limit"),
+        (r"\sum_{k=n+1}^{-n} 1 = -2n", "short of its lower limit"),
+        (r"\sum_{k=0}^\infty x^k = \frac1{1-x} \quad\text{for } |x|\le1", "converge"),
+        (r"\frac{1}{\frac{1}{0}} = 0", "divides by zero"),
+        (r"\sqrt{x}\sqrt{y} = \sqrt{xy}", "no proof"),
+        (r"\frac{1}{n} \le 1", "positive integer"),
+        (r"\frac{1}{1-\gamma} = 1+\gamma+O(\gamma^2)", "read as a product"),
+        (r"\mathbb{1}(\gamma) = \gamma", "indicator"),
+        (r"2 \times 0,5 = 1", "no equation"),
+        (r"\mathbb{E}[\delta^2] = \mathbb{E}[\delta]^2", "does not say which"),
+        (r"\mathbb{E}[G_t] = \mathbb{E}[G_{t+1}]", "does not say which"),
+        (r"\sum_{a \in B} \pi(a|s) = 1", "does not say which"),
+        (r"\sum_s p(s|s,a) = 1", "does not say which"),
+        (r"\sum_a 1 = \sum_s 1", "does not say which"),
+        (r"1+1 = 2 \quad (2+2=5)", "may be a condition"),
+        (r"2\gamma > 1 \text{ unless } \gamma > 0.5", "after 'if' or 'for'"),
+        (r"\gamma > 0.1 \text{ iff } \gamma > 0.5", "after 'if' or 'for'"),
+        (r"\gamma^2<\gamma \quad \text{for } \gamma > 1", "leaves (0, 1)"),
+        (r"x = 1 \text{ if } y > 0 \\ x + 1 = 2", "does not say which"),
+        (r"R_t = 7 \text{ for } t\ge2 \\ R_1 + 1 = 8", "does not say which"),
+        (r"R_1 = 2 \\ R_t = 7 \\ \sum_{k=1}^n R_k = 7n", "exceptions"),
+        (r"r > 0 \\ r_{\text{pit}} + r > 0", "does not say which"),
         (r"x = 42 \\ y = x", "nothing but definitions"),
     ],
 )
@@ -146,6 +198,22 @@ def test_each_relation_has_its_verdict():
     assert "sum of γ·γ^k" in str(verdict)
     assert pickle.loads(pickle.dumps(verdict)) == verdict
     assert r"\gamma" in ms.latex(verdict)
+
+
+def test_what_a_sum_takes_for_granted_is_said():
+    assert "n - 2 ≥ 0" in str(ms.check_derivation(r"\sum_{k=3}^n 1 = n - 2"))
+    assert "takes" not in str(ms.check_derivation(r"\sum_{k=1}^{n-1} 1 = n - 1"))
+
+
+def test_a_sum_over_some_states_is_not_one_over_all():
+    verdicts = [ms.check_derivation(rf"\sum_{{s \in {x}}} v_*(s) = 30", MODELS["student"]) for x in ("S^+", "S_1")]
+    assert [verdict.holds for verdict in verdicts] == [True, None]
+
+
+@pytest.mark.parametrize(("piece", "count"), [(r"\gamma+", 5001), (r"\sum_{k=0}^1", 100_000)], ids=["terms", "sums"])
+def test_a_very_long_step_is_refused(piece, count):
+    with pytest.raises(ms.TooLarge):
+        ms.check_derivation(piece * count + "1 = 1")
 
 
 def test_a_later_definition_does_not_excuse_a_step():

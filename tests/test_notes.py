@@ -70,3 +70,22 @@ def test_json():
         28,
         {"at": {"gamma": "1/2"}, "state": None, "left": "1", "right": "2"},
     )
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "status"),
+    [
+        ("a.tex", r"\begin{empheq}[box=\fbox]{align} 1+1 &= 3 \end{empheq}", "wrong"),
+        ("a.tex", r"\newenvironment{eq}{\begin{equation}}{\end{equation}} \begin{eq} 1+1 = 3 \end{eq}", "wrong"),
+        ("a.tex", r"\begin{align*} 1+1 &= 2 \\ \pause \onslide<2->{&= 3} \end{align*}", "wrong"),
+        ("a.tex", r"\begin{numcases}{x=} 1 & a \end{numcases}", "undecided"),
+        ("a.tex", r"\begin{verbatim} \[ 1+1 = 3 \]", "undecided"),
+        ("a.tex", r"\[ v = \frac1{1-\gamma} \] \[ v = \frac{\gamma}{1-\gamma} = \frac1{1-\gamma} - 1 \]", "undecided"),
+        ("a.md", "```{math}\n:label: two\n1+1 = 3\n```", "wrong"),
+        ("a.md", ":::{math}\n1+1 = 3\n:::", "wrong"),
+        ("a.md", r"\\[ 1+1 = 3 \\]", "wrong"),
+    ],
+)
+def test_no_display_is_passed_over(name, text, status, tmp_path):
+    (path := tmp_path / name).write_text("$$ 1 = 1 $$\n\n" + text, "utf-8")
+    assert {step.status for step in ms.check_file(path).steps} - {"proved", "definition"} == {status}

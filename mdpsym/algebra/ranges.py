@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -10,6 +11,12 @@ import sympy as sp
 from mdpsym.algebra.domain import POSITIVE, REALS, UNIT, Domain, Interval, assumed_interval
 from mdpsym.algebra.stand_ins import key_of
 from mdpsym.algebra.symbols import name_of
+
+
+def sequence_of(name: str) -> str:
+    """The R of R_t, R_1 and R_{t+1}. A name such as r_pit belongs to none, and is returned whole."""
+    stem, _, index = name.partition("_")
+    return name if re.search("[A-Za-z]{2}", index) else stem
 
 
 @dataclass(frozen=True)
@@ -25,7 +32,7 @@ class Ranges:
     def interval(self, symbol: sp.Symbol) -> Interval:
         """An entry such as R_t has the range of R, unless it has its own."""
         name, given = name_of(symbol), {key_of(name): interval for name, interval in self.domain.items()}
-        stem = name.partition("_")[0] if key_of(name) not in self.known else name
+        stem = sequence_of(name) if key_of(name) not in self.known else name
         interval = given.get(key_of(name)) or given.get(stem) or (UNIT if name == "gamma" else REALS)
         if len(symbol.assumptions0) > 1:
             interval = interval.meet(assumed_interval(symbol))

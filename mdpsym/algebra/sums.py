@@ -63,7 +63,7 @@ def with_mean_for_tail(tail: Tail, beside: sp.Expr, proves: Proves) -> sp.Expr |
     if not all(x.is_Integer for x in offsets) or not (proves(ratio, ">", sp.S.Zero) and proves(ratio, "<", ONE)):
         return None
     count = max(0, max(offsets, default=-1) + 1)
-    mean = Entry(body.template, sp.Symbol("mean"))
+    mean = Entry(body.template, sp.Symbol("…"))
     return sp.Add(*(ratio**i * body.xreplace({k: start + i}) for i in range(count))) + ratio**count * mean / (1 - ratio)
 
 

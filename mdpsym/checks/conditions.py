@@ -10,6 +10,7 @@ from dataclasses import replace
 import sympy as sp
 
 from mdpsym.algebra.field import tidied
+from mdpsym.algebra.ranges import sequence_of
 from mdpsym.algebra.stand_ins import for_showing, key_of, named
 from mdpsym.algebra.symbols import GREEK
 from mdpsym.algebra.unknowns import SLOT, Entry, Tail, leaves_of
@@ -23,7 +24,7 @@ def open_quantities(left: sp.Expr, relation: str, right: sp.Expr, scope: Scope, 
     """The names whose unstated values the relation may be about, if there are any."""
     sides = [{x for x in leaves_of(side) if _is_open(x, scope, facts)} for side in (left, right)]
     if relation not in "=≈":  # a bound is about all entries of a sequence that has a range
-        sides = [{x for x in side if str(x).partition("_")[0] not in scope.domain or not x.args} for side in sides]
+        sides = [{x for x in side if sequence_of(str(x)) not in scope.domain or not x.args} for side in sides]
     values = [{x for x in side if _is_value(x) and not _is_visited(x, facts)} for side in sides]
     if "return" in facts.marks and all(values) and _differ_for_steady_rewards(left - right, sides[0] | sides[1]):
         return None

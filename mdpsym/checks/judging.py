@@ -3,23 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import sympy as sp
 
-from mdpsym.algebra.expressions import substituted
 from mdpsym.algebra.notation.syntax import Node, Unreadable
 from mdpsym.algebra.proofs import RELATIONS, is_proved
 from mdpsym.algebra.ranges import Ranges
-from mdpsym.algebra.relations import Failure, are_identical, failure_of
-from mdpsym.algebra.sums import with_mean_for_tail
-from mdpsym.algebra.unknowns import Tail, is_counting, leaves_of
+from mdpsym.algebra.relations import are_identical, failure_of
 from mdpsym.checks.conditions import open_quantities
 from mdpsym.checks.explanations import CUT_EXPONENT, counterexample_of, domain_of, failing_step
 from mdpsym.checks.findings import Finding, undecided, worst_of
+from mdpsym.checks.inequalities import count_that_excuses, failure_at_ends, with_bounded_tail
 from mdpsym.checks.printed_numbers import printed_in
 from mdpsym.checks.reading import arrays
 from mdpsym.checks.reading.model_values import Unavailable, Unbound
@@ -28,7 +24,9 @@ from mdpsym.checks.reading.reader import Reader
 from mdpsym.checks.reading.scope import Bindings, Facts, Scope
 from mdpsym.checks.special_steps import as_values, cases_of, names_an_action
 from mdpsym.errors import MDPError, TooLarge, Undecided
+from mdpsym.size_limits import require_within
 
+_COST_OF_A_TERM = 200  # so that a step is judged or refused within seconds
 _OPPOSITES = {"=": "≠", "≈": "≠", "≠": "=", "<": "≥", "≤": ">", ">": "≤", "≥": "<"}
 
 
@@ -41,6 +39,8 @@ class Judge:
 
     def read(self, side: Node, bound: Bindings) -> tuple[Any, Facts]:
         if bound or id(side) not in self._read:
+            terms = sum(term.kind != "NUMBER" for part in side.walk() if part.kind == "sum" for term in part.parts)
+            require_within("terms", _COST_OF_A_TERM * terms, "one side of a step")
             reader = Reader(self.scope, self.sequences)
             value = arrays.summable(reader.value(side, bound), side)
             _doubt_stray_names(reader, side, value)
@@ -144,15 +144,15 @@ class Judge:
         relation = "≈" if relation == "=" and "digits left out" in facts.marks else relation
         ranges, lines = self.scope.ranges(facts), tuple(facts.patterns)
         a, b = _with_constants(a, b, ranges) if relation == "≈" else (a, b)
-        a, b = _with_bounded_tail(a, b, ranges) if relation in "<>≤≥" else (a, b)
+        a, b = with_bounded_tail(a, b, ranges) if relation in "<>≤≥" else (a, b)
         try:
             failure = failure_of(a, "=" if relation == "≈" else relation, b, ranges)
-            failure = failure or self._failure_at_ends(a, relation, b, ranges)
+            failure = failure or failure_at_ends(a, relation, b, ranges, self.scope)
         except Undecided as error:
             return replace(undecided(error), lines=lines)
         domain = domain_of([a, b], ranges)
         if failure is None:
-            counts = (("This takes ", sp.Ge(count, 0, evaluate=False), ".") for count in facts.counts)
+            counts = (("This takes ", count, " ≥ 0.") for count in facts.counts)
             return Finding("proved", (*lines, *counts), domain=domain)
         closeness = None if a.free_symbols or b.free_symbols else _closeness(left, right, a, b)
         if relation == "≈" and closeness in ("rounded", "truncated"):
@@ -167,34 +167,13 @@ class Judge:
                 return replace(finding, status="undecided", reason=reason, is_open=True)
         if facts.doubts:
             return finding.doubted(next(iter(facts.doubts)))
-        if relation not in "=≈" and (letters := self._counts_that_excuse(a, relation, b, ranges)):
-            return finding.doubted(f"{letters} may be meant as a positive integer")
+        if relation not in "=≈" and (letter := count_that_excuses(a, relation, b, ranges)):
+            return finding.doubted(f"{letter} may be meant as a positive integer")
         lines += failing_step(a, relation, b, failure, ranges)
         if relation == "=" and closeness in ("rounded", "truncated"):
             lines += ((f"The number is {closeness}; write \\approx.",),)
         lines += (CUT_EXPONENT,) * ("cut exponent" in facts.marks)
         return replace(finding, lines=lines, counterexample=counterexample_of(failure))
-
-    def _counts_that_excuse(self, a: sp.Expr, relation: str, b: sp.Expr, ranges: Ranges) -> str | None:
-        """The n of 1/n ≤ 1 is in no limit or index, but few would read it as any real number."""
-        letters = {x.name for x in leaves_of(a - b) if x.is_Symbol and is_counting(x)}
-        letters -= {*ranges.whole, *ranges.known, *ranges.domain}
-        with suppress(Undecided):
-            if not letters or failure_of(a, relation, b, replace(ranges, whole=ranges.whole | letters)):
-                return None
-        return min(letters)
-
-    def _failure_at_ends(self, a: sp.Expr, relation: str, b: sp.Expr, ranges: Ranges) -> Failure | None:
-        """The ranges are open. An inequality must also hold at the ends that the text includes, as in 0 ≤ p ≤ 1."""
-        for leaf in sorted(leaves_of(a) | leaves_of(b), key=str) if relation not in "=≈" else ():
-            for end in self.scope.ends_of(leaf):
-                x, y = (substituted(side.xreplace({leaf: (z := sp.Dummy())}), {z: end}) for side in (a, b))
-                x, y = (_without_powers_of_zero(side, ranges) for side in (x, y))
-                if sp.Tuple(x, y).has(sp.zoo, sp.nan):
-                    continue
-                if failure := failure_of(x, relation, y, ranges) or self._failure_at_ends(x, relation, y, ranges):
-                    return failure._replace(at={sp.Symbol(str(leaf)): end, **failure.at})
-        return None
 
 
 def _with_constants(a: sp.Expr, b: sp.Expr, ranges: Ranges) -> tuple[sp.Expr, sp.Expr]:
@@ -202,20 +181,6 @@ def _with_constants(a: sp.Expr, b: sp.Expr, ranges: Ranges) -> tuple[sp.Expr, sp
     constants = {sp.Symbol(name): x for name, x in (("e", sp.E), ("pi", sp.pi)) if name not in ranges.known}
     sides = a.xreplace(constants), b.xreplace(constants)
     return sides if all(side.is_number for side in sides) else (a, b)
-
-
-def _with_bounded_tail(a: sp.Expr, b: sp.Expr, ranges: Ranges) -> tuple[sp.Expr, sp.Expr]:
-    """So that a bound on every reward gives one on the return."""
-    for tail in (both := sp.Tuple(a, b)).atoms(Tail):
-        stem = str(tail.args[0]).partition("_")[0]
-        if stem in ranges.domain and (mean := with_mean_for_tail(tail, both, partial(is_proved, ranges=ranges))):
-            return a.xreplace({tail: mean}), b.xreplace({tail: mean})
-    return a, b
-
-
-def _without_powers_of_zero(side: sp.Expr, ranges: Ranges) -> sp.Expr:
-    powers = (power for power in side.atoms(sp.Pow) if power.base == 0 and is_proved(power.exp, ">", sp.S.Zero, ranges))
-    return side.xreplace(dict.fromkeys(powers, sp.S.Zero))
 
 
 def _closeness(left: Node, right: Node, a: sp.Expr, b: sp.Expr) -> str | None:

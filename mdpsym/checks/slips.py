@@ -37,7 +37,8 @@ def slips_of_formula(truth: sp.Expr, gamma: sp.Expr | None = None) -> Slips:
         yield FROM_TIME_0, gamma * truth
         yield TOO_FEW, truth / gamma
         yield DROPPED, truth - first
-        yield FLIPPED, truth.xreplace({gamma: -gamma}) if gamma.is_Symbol else sp.nan
+        if gamma.is_Symbol and len(truth.atoms(sp.Pow)) <= _MOST_TERMS:
+            yield FLIPPED, truth.xreplace({gamma: -gamma})
     for term in truth.args if truth.is_Add and len(truth.args) <= _MOST_TERMS else ():
         yield FLIPPED, truth - 2 * term
         if gamma is not None:

@@ -1,5 +1,6 @@
 """The steps of a text in order, each judged by what the text has said before it."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -23,6 +24,7 @@ from mdpsym.errors import MDPError, TooLarge, Undecided
 
 Side = Node | MDPError  # or why it could not be read
 Span = tuple[int, int]
+_CASE = re.compile(r"(?i)\b(if|when)")
 _MOST_LATER = 4  # of the statements after a step in its display, that may set its symbols
 
 
@@ -80,7 +82,8 @@ class Walker:
                 yield judged
             yield from self._false_conditions(chain, outer)
             if self.scope is not outer and not any("=" in condition.signs for condition in chain.conditions):
-                outer.keep_definitions(self.scope, since=chain.start)
+                is_case = any(_CASE.search(condition.remark) for condition in chain.conditions)
+                outer.keep_definitions(self.scope, chain.start, is_case)
         self.scope = outer
         if self.document and (setting := self._numbers.pop(gamma := sp.Symbol("gamma"), None)):
             outer.forget(gamma)  # later formulas are about any γ, unless they need this one

@@ -8,6 +8,7 @@ import sympy as sp
 from mdpsym.algebra.domain import REALS, Interval
 from mdpsym.algebra.notation.chains import Chain
 from mdpsym.algebra.notation.syntax import Node, tree_of
+from mdpsym.algebra.ranges import sequence_of
 from mdpsym.algebra.unknowns import SLOT, leaves_of
 from mdpsym.checks.printed_numbers import printed_in
 from mdpsym.checks.reading import lookup
@@ -16,6 +17,8 @@ from mdpsym.checks.reading.names import indexed_letters, is_letter, letters_in, 
 from mdpsym.checks.reading.reader import Reader
 from mdpsym.checks.reading.scope import Definition, Facts, Scope, template_of
 from mdpsym.errors import MDPError, TooLarge, Undecided
+
+_UNCLEAR = re.compile(r"(?i)\b(unless|except|not|only|iff|or)\b")
 
 
 class Range(NamedTuple):
@@ -117,12 +120,12 @@ def range_in(sides: list[Node], relations: list[str], scope: Scope) -> Range | N
     closed = [end for end, sign in ((low, relations[0]), (high, relations[-1])) if sign == "≤" and end.is_finite]
     is_general = name.args and name.free_symbols  # R_t ≥ 0 is about every reward
     interval = Interval(low, high)
-    return Range(str(name).partition("_")[0] if is_general else str(name), interval, tuple(closed))
+    return Range(sequence_of(str(name)) if is_general else str(name), interval, tuple(closed))
 
 
 def lay_down_conditions(chain: Chain, scope: Scope) -> str | None:
     """Returns a doubt, if one of them was not understood. Raises Undecided for one outside the domain."""
-    if any(condition.is_unclear for condition in chain.conditions):
+    if any(_UNCLEAR.search(condition.remark) for condition in chain.conditions):
         return "only a condition after 'if' or 'for' is understood"
     doubt = chain.reservation and f"the remark {chain.reservation!r} was not understood"
     for condition in chain.conditions:

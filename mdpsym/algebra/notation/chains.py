@@ -13,7 +13,6 @@ from mdpsym.algebra.notation.tokens import Token
 
 _QUANTIFIER = re.compile(r"(?i)\bfor (all|any|each|every)\b")
 _CONDITION = re.compile(r"(?i)\b(if|iff|when|whenever|for|at|provided|assuming|given|unless)( that)?\W*$")
-_UNCLEAR = re.compile(r"(?i)\b(unless|except|not|only|iff|or)\b")
 _GOES_ON = re.compile(r"[ (]*(if|when|whenever|provided|for( all| any)?) *")
 _WHERE = re.compile(r"(?i)\b(where|with|such that|s\.t\.)\W*$")
 _RESERVATION = re.compile(r"(?i)^\W*(if|when|whenever|provided|assuming|unless|only|for (small|large))\b|[=<>≤≥]")
@@ -32,7 +31,7 @@ class Chain:
     after_arrow: bool = False
     is_premise: bool = False  # an arrow leads from it, so it need not be true
     is_equivalence: bool = False  # that arrow also leads back
-    is_unclear: bool = False  # as a condition, it follows a word such as "unless" or "or"
+    remark: str = ""  # if it is a condition, the words that lead up to it
     is_mention: bool = False  # it is part of a sentence, and so far states nothing
 
     def extend(self, runs: list[list[Token]]) -> None:
@@ -176,7 +175,7 @@ class _Splitter:
             or (self.mode == "where" and is_bound)
         ):
             self.mode = "condition" if stretch.has_relation else self.mode
-            chain.is_unclear = any(token.kind == "REMARK" and _UNCLEAR.search(token.text) for token in stretch.before)
+            chain.remark = " ".join(stretch.remarks)
             if main and self.in_row:
                 main.conditions.append(chain)
             elif states_something:
@@ -194,7 +193,7 @@ class _Splitter:
         """Not the statement that follows one, as in "for γ = 0.9, v = 10" or "for all n, n + 1 > n"."""
         if self.mode != "condition" or stretch.is_aligned:
             return False
-        remarks = [token.text for token in stretch.before if token.kind == "REMARK"]
+        remarks = stretch.remarks
         if not chain.relations or (remarks and not _QUANTIFIER.search(remarks[-1])):
             return True
         is_value = chain.signs == ["="] and len(chain.sides[0]) == 1

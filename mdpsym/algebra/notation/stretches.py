@@ -24,6 +24,10 @@ class Stretch:
     def has_relation(self) -> bool:
         return any(run[0].kind == "RELATION" for run in self.runs)
 
+    @property
+    def remarks(self) -> list[str]:
+        return [token.text for token in self.before if token.kind == "REMARK"]
+
     def follows(self, *kinds: str) -> bool:
         return any(token.kind in kinds for token in self.before)
 

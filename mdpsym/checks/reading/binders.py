@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 _MOST_WRITTEN_OUT = 64  # terms; a longer sum is first tried in closed form
 _DISTRIBUTIONS = ("p(", "P(", "π(")
 _WHOLE_SET = re.compile(r"[SXR]\+?|[AU](\([^()]*\)|_[sxi]'*)?")  # all states, rewards or actions; S_1 may be only some
-_USUAL_SETS = {"s": "∈S", "a": "∈A"}
+_USUAL_SETS = {"s": "∈S", "a": "∈A", "b": "∈A"}
 _NOT_RANDOM = ("gamma", "alpha", "beta", "lambda", "eta", "mu", "sigma", "c", "n", "k")  # unlike δ, ε, ρ and τ
 COMBINED: dict[str, Callable[[list[sp.Expr]], sp.Expr]] = {
     "sum": checked_sum,

@@ -10,7 +10,7 @@ import sympy as sp
 
 from mdpsym.algebra.domain import REALS, UNIT, Interval
 from mdpsym.algebra.notation.syntax import Node
-from mdpsym.algebra.ranges import Ranges
+from mdpsym.algebra.ranges import Ranges, sequence_of
 from mdpsym.algebra.stand_ins import key_of
 from mdpsym.algebra.symbols import name_of
 from mdpsym.algebra.unknowns import Entry, is_counting
@@ -129,7 +129,7 @@ class Scope:
     def ends_of(self, leaf: sp.Expr) -> tuple[sp.Expr, ...]:
         """An entry such as R_t has those of R, unless it has a range of its own."""
         name = str(leaf)
-        return self.ends.get(name, ()) or (() if name in self.domain else self.ends.get(name.partition("_")[0], ()))
+        return self.ends.get(name, ()) or (() if name in self.domain else self.ends.get(sequence_of(name), ()))
 
     def is_fixed(self, name: str) -> bool:
         """Whether the caller or the model gave it a value."""
@@ -144,12 +144,13 @@ class Scope:
         is_general = bool(definition.name.args and definition.name.free_symbols) and not is_recursive
         self.definitions.setdefault(template, {})[definition.name] = definition._replace(is_general=is_general)
 
-    def keep_definitions(self, inner: Scope, since: int) -> None:
+    def keep_definitions(self, inner: Scope, since: int, is_case: bool) -> None:
         """Those that a copy of this scope got from the text at or after a position.
 
         One that was made for only some values, as in R_t = 7 for t ≥ 2, cannot be used for all.
         """
-        is_partial = any(self._is_narrowed(name, interval) for name, interval in inner.domain.items())
+        changed = {name: interval for name, interval in inner.domain.items() if interval != self.interval(name)}
+        is_partial = any(is_case or self._is_narrowed(name, interval) for name, interval in changed.items())
         for named in inner.definitions.values():
             for definition in named.values():
                 if definition.at >= since and is_partial:
@@ -161,11 +162,8 @@ class Scope:
 
     def _is_narrowed(self, name: str, interval: Interval) -> bool:
         """Neither t ≥ 0 nor 0 < λ < 1 is a restriction: each says what kind of number the letter is."""
-        if self.interval(name) != REALS or interval == REALS:
-            return interval != self.interval(name)
-        if is_counting(sp.Symbol(name)):
-            return bool(interval.lower > 1 or interval.upper.is_finite)
-        return not all(end.is_finite for end in interval)
+        skips_counts = is_counting(sp.Symbol(name)) and (interval.lower > 1 or interval.upper.is_finite)
+        return bool(skips_counts) or self.interval(name) != REALS
 
     def forget(self, name: sp.Expr) -> None:
         template = template_of(name)
