@@ -15,6 +15,7 @@ import sympy as sp
 from scipy.sparse import coo_array
 
 import mdpsym as ms
+from mdpsym.progress import listening
 
 HALF = sp.Rational(1, 2)
 TWO_STATES = [(0, 0, 0, HALF, 1), (0, 0, 1, HALF, 0), (0, 1, 1, 1, "3/10"), (1, 0, 0, 1, 2)]
@@ -153,3 +154,25 @@ def test_closed_forms_in_the_slip_alone(gamma):
     v = ms.evaluate(ms.from_transitions(models.maze_rows(7, slip), gamma, terminal=[48]), policy).v
     truth = oracles.policy_values(models.maze_rows(7, Fraction(2, 7)), policy, gamma)
     assert {state: v[state].xreplace({slip: sp.Rational(2, 7)}) for state in truth} == truth
+
+
+def test_a_rough_guess_is_enough_to_refuse_what_is_far_past_the_limit():
+    mdp = ms.from_arrays(*models.grid_arrays(70, "goal"), 0.95)
+
+    def iterations(work):
+        tasks = []
+        with listening(lambda task, *_: tasks.append(task)):
+            work()
+        return len(tasks)
+
+    def refused():
+        with ms.limits(answer_digits=1000), pytest.raises(ms.TooLarge, match="predicted"):
+            ms.solve(mdp, exact=True)
+
+    assert iterations(refused) <= iterations(lambda: ms.solve(mdp, tol=0.01))
+
+
+def test_all_values_of_a_chain_are_refused_before_their_room_is_used_up():
+    solved = ms.evaluate(ms.from_transitions(models.chain_rows(1500))).solved
+    with ms.limits(answer_digits=10_000_000), pytest.raises(ms.TooLarge, match="predicted"):
+        _ = solved.v

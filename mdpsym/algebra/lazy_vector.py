@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from mdpsym.algebra.rational_function import Element, RationalFunction, balanced, digits_in, quotient
 from mdpsym.algebra.segments import Array, objects
 from mdpsym.progress import report
-from mdpsym.size_limits import require_within
+from mdpsym.size_limits import PREDICTED, require_within
 
 _FEW_READS = 4
 
@@ -94,6 +94,8 @@ class LazyVector:
             first = len(path) - 1 if keep_all else len(path) // 2 if self._reads > _FEW_READS else 0
             whole = balanced(Link.then, [link for _, link in path[first:]])
             value = whole.at(self[whole.onward])
-            self.count(digits_in(value))
+            self.count(digits := digits_in(value))
+            if keep_all:  # values grow towards the head of a chain
+                require_within("answer_digits", self._digits + first * digits, PREDICTED)
             self.entries[path[first][0]] = value
             del path[first:]

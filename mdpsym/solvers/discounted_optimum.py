@@ -9,12 +9,10 @@ from mdpsym.algebra.lazy_vector import LazyVector
 from mdpsym.algebra.rational_function import Element
 from mdpsym.algebra.segments import Array, objects
 from mdpsym.model.core import Core
-from mdpsym.model.policies import Policy
 from mdpsym.solvers.chain_algebra import ExactChain
 from mdpsym.solvers.exact_policy_iteration import Criterion, improve_until_optimal, without_denominators
 from mdpsym.solvers.exact_rows import ExactRows
-from mdpsym.solvers.float_solver import guessed_policy
-from mdpsym.solvers.hopeless import require_hope
+from mdpsym.solvers.hopeless import hopeful_guess
 from mdpsym.solvers.near_ties import sharpened
 from mdpsym.solvers.results import Solution
 from mdpsym.solvers.span_bounds import Discount
@@ -24,8 +22,7 @@ _LONG_BITS, _LEADING_BITS = 4000, 200
 
 
 def exact_discounted(core: Core) -> Solution:
-    guess = guessed_policy(core, Discount.of(core.gamma))
-    require_hope(core, Policy.choosing(guess))
+    guess = hopeful_guess(core, Discount.of(core.gamma))
     rows, values = ExactRows(core), list[LazyVector]()
 
     def criteria(chain: ExactChain, ties: list[Array]) -> Iterator[Criterion]:

@@ -73,13 +73,20 @@ def tolerance(tol: float | None, largest_value: float, bound: float) -> float:
     return DEFAULT_RELATIVE_TOLERANCE * max(largest_value - bound, 0) if tol is None else tol
 
 
-def guessed_policy(core: Core, discount: Discount, by_solving: bool = False, near: Array | None = None) -> Array:
-    """Each state's pair under a policy that is optimal as far as floats can tell. `near` is one to start from."""
+def guessed_policy(
+    core: Core, discount: Discount, by_solving: bool = False, near: Array | None = None, within: float = 0
+) -> Array:
+    """Each state's pair under a policy that is optimal as far as floats can tell. `near` is one to start from.
+
+    With `within`, it stops once the values are known to that share of the largest.
+    """
     if core.has_choices:
         rows = core.floats.negated() if core.minimize else core.floats
         with suppress(ToleranceNotMet):
             small = by_solving or len(core.states) <= _SMALL_FOR_A_GUESS
-            return _iterated(rows, discount, small, lambda _: 0.0, near).best.astype(np.int64)
+            return _iterated(rows, discount, small, lambda backup: within * backup.largest_value, near).best.astype(
+                np.int64
+            )
     return core.first_pairs
 
 

@@ -2,17 +2,29 @@
 
 import numpy as np
 
+from mdpsym.algebra.segments import Array
 from mdpsym.model.core import Core
 from mdpsym.model.policies import Policy
 from mdpsym.size_limits import DIGITS_PER_BIT, PREDICTED, limit, require_within
+from mdpsym.solvers.float_solver import guessed_policy
+from mdpsym.solvers.span_bounds import Discount
 from mdpsym.solvers.structure import Moves
 
 _DIGITS = 2 * DIGITS_PER_BIT  # at least, that each state with several successors adds to each value in its block
+_FAR, _ROUGHLY = 20, 0.01  # times the limit, and of the largest value
 
 
-def require_hope(core: Core, policy: Policy) -> None:
+def hopeful_guess(core: Core, discount: Discount) -> Array:
+    """The policy that floats find best. Raises TooLarge if its exact values are hopeless."""
+    if _may_be_hopeless(core, _FAR):  # then even the guess takes long, and a rough one will do for a clear case
+        require_hope(core, Policy.choosing(guessed_policy(core, discount, within=_ROUGHLY)), _FAR)
+    require_hope(core, Policy.choosing(policy := guessed_policy(core, discount)))
+    return policy
+
+
+def require_hope(core: Core, policy: Policy, margin: float = 1) -> None:
     """Raises TooLarge. The solver's own prediction is finer, but in so large a model takes long to reach."""
-    if core.gamma == 0 or len(core.states) ** 2 * _DIGITS <= limit("answer_digits"):
+    if not _may_be_hopeless(core, margin):
         return
     moves, pays = Moves.of(core).under(policy), np.zeros(len(core.states), bool)
     outcomes = np.flatnonzero(~core.reward.is_zero())
@@ -21,4 +33,9 @@ def require_hope(core: Core, policy: Policy) -> None:
     block, graph = moves.components()[0], moves.graph().tocoo()
     inside = (block[graph.row] == block[graph.col]) & (graph.row != graph.col)
     branches = (np.bincount(graph.row[inside], minlength=moves.size) > 1) & moves.reaching(pays)
-    require_within("answer_digits", (np.bincount(block) * np.bincount(block, branches)).max() * _DIGITS, PREDICTED)
+    digits = (np.bincount(block) * np.bincount(block, branches)).max() * _DIGITS
+    require_within("answer_digits", digits / margin, PREDICTED)
+
+
+def _may_be_hopeless(core: Core, margin: float) -> bool:
+    return core.gamma != 0 and len(core.states) ** 2 * _DIGITS > margin * limit("answer_digits")
