@@ -16,15 +16,17 @@ _DENSE_CORE = 3000  # states that can be factored quickly even if they all fill 
 _MOST_FACTORING_WORK = 1e11  # in banded elimination; a 600x600 grid comes to about half of it
 
 
-def fixed_point_solver(matrix: csr_array) -> Callable[[Array], Array]:
+def fixed_point_solver(matrix: csr_array | Array) -> Callable[[Array], Array]:
     """From b to x: by factoring where that stays sparse, and otherwise to about six digits."""
     from scipy.linalg.lapack import dgetrf, dgetrs
     from scipy.sparse.linalg import lgmres
 
     size = matrix.shape[0]
     singular = ToleranceNotMet("a linear system is singular as far as floats can tell; pass exact=True")
-    if size <= _DENSE_SIZE or (size <= _DENSE_CORE and matrix.nnz > size * size / 20):
-        dense, pivots, failed = dgetrf(np.eye(size) - matrix.toarray())
+    if not isinstance(matrix, np.ndarray) and _is_better_dense(size, matrix.nnz):
+        matrix = matrix.toarray()
+    if isinstance(matrix, np.ndarray):
+        dense, pivots, failed = dgetrf(np.eye(size) - matrix)
         if failed:
             raise singular
         return lambda b: dgetrs(dense, pivots, b)[0]
@@ -36,6 +38,10 @@ def fixed_point_solver(matrix: csr_array) -> Callable[[Array], Array]:
     except RuntimeError:
         raise singular from None
     return lambda b: factors.solve(b, trans="T")
+
+
+def _is_better_dense(size: int, entries: int) -> bool:
+    return size <= _DENSE_SIZE or (size <= _DENSE_CORE and entries > size * size / 20)
 
 
 def transposed_factors(system: csr_array, ordering: Any) -> Any:

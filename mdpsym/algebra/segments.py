@@ -48,15 +48,15 @@ def reduce_rows(operation: np.ufunc, flat: Array, start: Array, empty: Any = 0) 
 
 def first_in_each_row(marked: Array, start: Array) -> Array:
     """The position of each row's first marked entry, or -1."""
-    positions = np.append(np.flatnonzero(marked), start[-1])
-    first = positions[np.searchsorted(positions, start[:-1])]
+    positions = np.concatenate([marked.nonzero()[0], start[-1:]])
+    first = positions[positions.searchsorted(start[:-1])]
     return np.where(first < start[1:], first, -1)
 
 
 def argmax_rows(flat: Array, start: Array) -> tuple[Array, Array]:
     """Each row's largest entry and the first position that has it; 0 and -1 for an empty row."""
     largest = reduce_rows(np.maximum, flat, start)
-    return largest, first_in_each_row(flat == np.repeat(largest, np.diff(start)), start)
+    return largest, first_in_each_row(flat == largest.repeat(start[1:] - start[:-1]), start)
 
 
 def objects(items: Any) -> Array:

@@ -14,6 +14,7 @@ from mdpsym.algebra.segments import Array, reduce_rows, select_rows, starts_afte
 from mdpsym.model.distributions import Distributions
 
 UNIT_ROUNDOFF = 2.0**-53
+_DENSE_ENTRIES = 12_000  # that BLAS multiplies while scipy is still choosing a method
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,10 +52,18 @@ class FloatRows:
         """That many optimality backups, with no bounds. For small models, where the calls cost more than the sums."""
         table, padded = self._pair_table, np.zeros(len(self.reward) + 1)
         q, discount = padded[:-1], np.array(gamma, float)
+        product = self.matrix.__matmul__ if self._dense is None else self._dense.dot
         for _ in range(times):
-            np.add(self.reward, self.matrix @ (discount * v), q)
+            np.add(self.reward, product(discount * v), q)
             v = reduce_rows(np.maximum, q, self.pair_start) if table is None else np.maximum.reduce(padded.take(table))
         return v
+
+    @cached_property
+    def _dense(self) -> Array | None:
+        """The matrix, if it is so small or so full that BLAS is quicker. No bound rests on it."""
+        pairs, states = self.matrix.shape
+        is_quicker = pairs * states <= min(2 * self.matrix.nnz + _DENSE_ENTRIES, 10 * _DENSE_ENTRIES)
+        return self.matrix.toarray() if is_quicker else None
 
     @cached_property
     def _pair_table(self) -> Array | None:
@@ -74,7 +83,8 @@ class FloatRows:
 
     def policy_values(self, best: Array, gamma: float, guess: Array) -> Array:
         """That policy's values, or for a very large model at least an improvement on `guess`."""
-        chain, reward = self.chain(best, gamma), np.where(best >= 0, self.reward[best], 0)
+        chain = self.chain(best, gamma) if self._dense is None else self._dense[best] * (gamma * (best >= 0))[:, None]
+        reward = np.where(best >= 0, self.reward[best], 0)
         solve = fixed_point_solver(chain)
         guess = guess + solve(reward + chain @ guess - guess)
         return guess + solve(reward + chain @ guess - guess)

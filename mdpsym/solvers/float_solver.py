@@ -20,6 +20,7 @@ DEFAULT_RELATIVE_TOLERANCE = 1e-9
 _SMALL_STATES, _SMALL_OUTCOMES = 600, 30_000
 _SMALL_FOR_A_GUESS = 3000
 _LOOKAHEAD = 14  # backups
+_TINY = 14  # states, for which a solve costs less than those backups
 _STATES_PER_LOOK, _MOST_LOOKS = 60, 6  # so that they take about as long as a solve
 
 
@@ -121,14 +122,13 @@ def _iterated(
 
 def _policy_iteration(rows: FloatRows, discount: Discount, policy: Array | None) -> Generator[Backup, None, None]:
     v, span = np.zeros(rows.matrix.shape[1]), np.inf
-    looks = 0 if policy is not None or len(v) <= _LOOKAHEAD else 1 + min(len(v) // _STATES_PER_LOOK, _MOST_LOOKS)
-    policy = Backup.of(v, rows, discount).best if policy is None and not looks else policy
+    looks = 0 if policy is not None else 1 + min(len(v) // _STATES_PER_LOOK, _MOST_LOOKS)
     while True:
         # Backups are far cheaper than a solve, carry an improvement many steps further, and may be enough.
         for turn in count(1) if looks else ():
             yield (backup := Backup.of(rows.backed_up(v, discount.gamma, _LOOKAHEAD), rows, discount))
             v, policy, is_quick, span = backup.after, backup.best, backup.span < span / 30, backup.span
-            if turn >= looks and not is_quick:
+            if turn >= looks and not (is_quick and len(v) > _TINY):
                 break
         assert policy is not None
         yield (backup := Backup.of(rows.policy_values(policy, discount.gamma, 0 * v), rows, discount))

@@ -66,13 +66,14 @@ class Flow(ThreadedRows):
         sample = live if is_one_block else live[np.linspace(0, len(live) - 1, _SAMPLE).astype(int)]
         up, down = np.zeros((2, len(sample)))
         kernels.flows(sample, self.model, v, self.best, 1e-13 * np.abs(v).max(), up, down)
-        uphill = (up.sum() + 1e-300) / (up.sum() + down.sum() + 2e-300)
-        if max(uphill, 1 - uphill) < _ONE_WAY:
+        is_uphill = up.sum() > down.sum()
+        along, against = (up, down) if is_uphill else (down, up)
+        if (np.maximum(up, down) if is_one_block else along).sum() <= _ONE_WAY * (up + down).sum():
             return None
-        rank = np.argsort(v[live] * (-1 if uphill > 0.5 else 1))
+        rank = np.argsort(v[live] * (-1 if is_uphill else 1))
         if is_one_block:
             # The states that flow the other way are swept the other way. Between blocks that would cut cycles.
-            contrary = (down > up if uphill > 0.5 else up > down)[rank]
+            contrary = (against > along)[rank]
             rank = np.concatenate([rank[contrary][::-1], rank[~contrary]])
         return live[rank]
 

@@ -48,12 +48,12 @@ class Backup:
         change = after - w
         return Backup(rows, discount, after, best, float(change.min()), float(change.max()))
 
-    @property
+    @cached_property
     def span(self) -> float:
         low, high = self._range
         return high - low
 
-    @property
+    @cached_property
     def noise(self) -> float:
         """How far rounding may have moved any entry of Tw - w."""
         rows, change = self.rows, max(-self.lowest, self.highest)
@@ -65,7 +65,8 @@ class Backup:
 
     @cached_property
     def largest_value(self) -> float:
-        return max(abs(extreme + self._offset) for extreme in self._extremes)
+        (least, most), offset = self._extremes, self._offset
+        return max(abs(least + offset), abs(most + offset))
 
     @property
     def truncation(self) -> float:

@@ -33,7 +33,7 @@ class ThreadedRows:
         self._width = math.ceil(matrix.nnz / len(rows.reward))
         self._ceiling = rows.reward.copy() if matrix.nnz >= _WORTH_PRUNING * len(self.live) else None
         read = matrix.nnz if self._ceiling is None else self._width * len(self.live)
-        self._shares = np.array_split(self.live, min(_threads(len(rows.reward), read), len(self.live)))
+        self._shares = _split(self.live, min(_threads(len(rows.reward), read), len(self.live)))
         self._pool = ThreadPoolExecutor(_MOST_THREADS)
         self._rise, self._backed_up = 0.0, np.zeros(matrix.shape[1])
 
@@ -45,7 +45,7 @@ class ThreadedRows:
 
     def backup(self, v: Array) -> Backup:
         """`v` must not change until the next backup."""
-        after, gamma, (ceiling, rise) = np.zeros_like(v), self.discount.gamma, self._ceiling_at(v)
+        after, gamma, (ceiling, rise) = np.zeros(len(v)), self.discount.gamma, self._ceiling_at(v)
         changes = self._shared(
             lambda part: kernels.improve(part, self.model, gamma, v, after, self.best, ceiling, rise), self._shares
         )
@@ -58,7 +58,7 @@ class ThreadedRows:
 
     def evaluated(self, v: Array, sweeps: int, enough: float) -> tuple[Array, float]:
         """Backups under the latest policy, or fewer if the span of the change falls to `enough`; and that span."""
-        parts, v, after = self.gathered(self.live), v.copy(), np.zeros_like(v)
+        parts, v, after = self.gathered(self.live), v.copy(), np.zeros(len(v))
         for _ in range(sweeps):
             changes = self._shared(
                 lambda part, v=v, after=after: kernels.sweep(*part, 0, len(part[0]), v, after), parts
@@ -70,7 +70,7 @@ class ThreadedRows:
 
     def gathered(self, order: Array) -> list[tuple[Array, kernels.Chain]]:
         """The latest policy's rows in this order of the states, cut into parts. Each call overwrites the last."""
-        parts = list(zip(np.array_split(order, len(self._chains)), self._chains, strict=True))
+        parts = list(zip(_split(order, len(self._chains)), self._chains, strict=True))
         settings = self.model, self.discount.gamma, self.best, self.solves_loops, self._width
         self._shared(lambda part: kernels.gather(part[0], *settings, part[1]), parts)
         return parts
@@ -79,8 +79,9 @@ class ThreadedRows:
         """No q has risen by more than the most that a value has, and what rounding may hide."""
         if self._ceiling is not None:
             rows, step = self.rows, v - self._backed_up
-            most = self.discount.gamma * (max(step.max(), 0) if rows.leaks else step.max())
-            sizes = rows.largest_reward + abs(self._rise) + np.abs(step).max() + np.abs(v).max()
+            highest = float(step.max())
+            most = self.discount.gamma * (max(highest, 0) if rows.leaks else highest)
+            sizes = rows.largest_reward + abs(self._rise) + max(highest, -float(step.min())) + float(np.abs(v).max())
             self._rise, self._backed_up = self._rise + most + 4 * rows.backup_error * sizes, v
         return self._ceiling, self._rise
 
@@ -97,16 +98,26 @@ class ThreadedRows:
         ]
 
     def _shared(self, task: Callable[..., Any], parts: list[Any]) -> list[Any]:
+        if len(parts) == 1:
+            return [task(parts[0])]
         others = [self._pool.submit(task, part) for part in parts[1:]]
         return [task(parts[0]), *(other.result() for other in others)]
 
 
 def _threads(pairs: int, outcomes: int) -> int:
+    if (wanted := (4 * pairs + outcomes) // _WORK_PER_THREAD) < 2:
+        return 1
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return max(1, min(cores, _MOST_THREADS, (4 * pairs + outcomes) // _WORK_PER_THREAD))
+    return min(cores, _MOST_THREADS, wanted)
+
+
+def _split(states: Array, parts: int) -> list[Array]:
+    return np.array_split(states, parts) if parts > 1 else [states]
 
 
 def _extremes(changes: list[tuple[float, float]]) -> tuple[float, float]:
+    if len(changes) == 1:
+        return changes[0]
     lows, highs = zip(*changes, strict=True)
     return min(lows), max(highs)
 
