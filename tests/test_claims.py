@@ -179,3 +179,8 @@ def test_rows_of_q():
 def test_typing_is_not_taken_for_algebra():
     assert ms.check("0.00007254", "7.25 x 10^-5").status == "rounded"
     assert [ms.check("7.3", claim).status for claim in ("--7.3", "7.3 dollars")] == ["undecided"] * 2
+
+
+def test_a_slip_inside_a_bracket_is_named():
+    assert ms.check("2 + γ/(1 - γ)", "2 + γ/(1 + γ)").slip == "a flipped sign"
+    assert ms.check("γ/(1 - γ^2)", "γ/(1 - γ^3)").slip == "a factor of γ too many"

@@ -29,6 +29,7 @@ def rows(text):
     \sum_{k=0}^{n-1}\gamma^k \le \frac1{1-\gamma}, \quad \gamma\in[0,1)
     |G_t| \le \frac{1}{1-\gamma}, \quad |R_t|\le 1
     G_t \ge R_{t+1}, \quad R_t \ge 0
+    G_t = \sum_{k=0}^\infty \gamma^k \\ G_t - R_{t+1} = \gamma G_{t+1}
     G_T = 0 \\ G_{T-1} = R_T+\gamma G_T = R_T
     v = \frac{r}{1-\gamma}, \quad \text{where } r > 0 \\ (1-\gamma) v = r
     \sum_{a\in\mathcal A(s)}\pi(a|s) = 1
@@ -147,6 +148,10 @@ def test_refuted(text):
         (r"\gamma^n \approx 0", "printed digits"),
         (r"\gamma^n \to 0", "not checked"),
         (r"1 + \gamma", "no equation"),
+        (r"1 = \frac{1}{2\text{}}", "empty text"),
+        (r"\infty + 4 + 9 + \cdots + n^2 = 1", "not finite"),
+        (r"\lim_{n\to\infty} \frac{1 - \infty n}{1-\gamma} = 1", "not finite"),
+        (r"\mathbb{E}00 = \epsilon", "does not say which"),
         (r"\frac{dv}{d\gamma} = \frac{v}{\gamma}", "only as d/dx"),
         (r"\frac{d}{d\gamma} v = 0", "explicit formula"),
         (r"\lim_{\gamma\to2}\sum_{k=0}^\infty\gamma^k = -1", "limit at a point"),
@@ -210,7 +215,7 @@ def test_a_sum_over_some_states_is_not_one_over_all():
     assert [verdict.holds for verdict in verdicts] == [True, None]
 
 
-@pytest.mark.parametrize(("piece", "count"), [(r"\gamma+", 5001), (r"\sum_{k=0}^1", 100_000)], ids=["terms", "sums"])
+@pytest.mark.parametrize(("piece", "count"), [(r"\gamma+", 2501), (r"\sum_{k=0}^1", 100_000)], ids=["terms", "sums"])
 def test_a_very_long_step_is_refused(piece, count):
     with pytest.raises(ms.TooLarge):
         ms.check_derivation(piece * count + "1 = 1")

@@ -34,6 +34,8 @@ class Pattern(NamedTuple):
 
 def pattern_of(before: Sequence[Term], after: Sequence[Term]) -> Pattern:
     """Raises Undecided unless one pattern explains more terms than any other."""
+    if any(factor.has(sp.oo, -sp.oo, sp.nan) for term in (*before, *after) for factor in term):
+        raise Undecided("a term beside the dots is not finite")
     if len(before) == 1 and len(after) >= 2:  # the pattern shows at the far end
         found = pattern_of(after[::-1], before)
         return found._replace(before=1, after=found.before)

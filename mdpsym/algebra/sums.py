@@ -69,6 +69,8 @@ def with_mean_for_tail(tail: Tail, beside: sp.Expr, proves: Proves) -> sp.Expr |
 
 def shapes_of(body: sp.Expr, k: sp.Symbol) -> dict[Shape, sp.Expr]:
     """The coefficient of each shape of term, where it is not 0."""
+    if body.has(sp.oo, -sp.oo, sp.nan):
+        raise Undecided("a term is not finite")
     merged: dict[Shape, sp.Expr] = defaultdict(int)
     for shape, coefficient in _expanded(body, k).items():
         merged[shape._replace(ratio=shape.ratio if shape.ratio.is_Atom else tidied(shape.ratio))] += coefficient

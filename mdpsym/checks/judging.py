@@ -26,7 +26,7 @@ from mdpsym.checks.special_steps import as_values, cases_of, names_an_action
 from mdpsym.errors import MDPError, TooLarge, Undecided
 from mdpsym.size_limits import require_within
 
-_COST_OF_A_TERM = 200  # so that a step is judged or refused within seconds
+_COST_OF_A_TERM = 400  # so that a step is judged or refused within seconds
 _OPPOSITES = {"=": "≠", "≈": "≠", "≠": "=", "<": "≥", "≤": ">", ">": "≤", "≥": "<"}
 
 
@@ -160,7 +160,7 @@ class Judge:
         if relation == "≈" and closeness is None:
             return Finding("undecided", lines, "≈ is judged only between a number and its printed digits")
         finding = Finding("wrong", lines, domain=domain, sides=(a, b))
-        if a.is_finite is not False and b.is_finite is not False:
+        if {a, b}.isdisjoint((sp.oo, -sp.oo)):
             names = open_quantities(a, relation, b, self.scope, facts)
             if names and not is_proved(a, _OPPOSITES[relation], b, ranges):
                 reason = f"it does not hold for all values of {names}, and the text does not say which are meant"

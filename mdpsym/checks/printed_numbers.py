@@ -10,7 +10,7 @@ from mdpsym.algebra.parser import checked_power, decimal_number
 from mdpsym.algebra.signs import sign_of_number
 
 _NUMBER = re.compile(
-    r"-?(?P<digits>[0-9]*(?:\.[0-9]+)?)(?:[eE](?P<e>[-+−]?[0-9]+)|\*10\^(?P<power>-?[0-9]+))?(?P<end>[%⋯]?)"
+    r"-?(?P<digits>[0-9]+(?:\.[0-9]+)?|\.[0-9]+)(?:[eE](?P<e>[-+−]?[0-9]+)|\*10\^(?P<power>-?[0-9]+))?(?P<end>[%⋯]?)"
 )
 
 

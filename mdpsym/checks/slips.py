@@ -1,6 +1,7 @@
 """The usual mistakes, and what each would have given."""
 
 from collections.abc import Callable, Iterator
+from itertools import product
 
 import sympy as sp
 
@@ -12,7 +13,7 @@ TOO_FEW = "a factor of γ too few"
 FROM_TIME_0 = "a factor of γ too many, as when discounting starts at time 0 and the first reward is discounted too"
 DROPPED = "a dropped immediate reward"
 FLIPPED = "a flipped sign"
-_MOST_TERMS = 12
+_MOST_TERMS = 20  # in all its sums, that are each tried with a slip
 
 Slips = Iterator[tuple[str, sp.Expr]]
 
@@ -37,13 +38,14 @@ def slips_of_formula(truth: sp.Expr, gamma: sp.Expr | None = None) -> Slips:
         yield FROM_TIME_0, gamma * truth
         yield TOO_FEW, truth / gamma
         yield DROPPED, truth - first
-        if gamma.is_Symbol and len(truth.atoms(sp.Pow)) <= _MOST_TERMS:
-            yield FLIPPED, truth.xreplace({gamma: -gamma})
-    for term in truth.args if truth.is_Add and len(truth.args) <= _MOST_TERMS else ():
-        yield FLIPPED, truth - 2 * term
-        if gamma is not None:
-            yield TOO_MANY, truth + (gamma - 1) * term
-            yield TOO_FEW, truth + (1 / gamma - 1) * term
+    terms = [(total, term) for total in sp.preorder_traversal(truth) if total.is_Add for term in total.args]
+    if len(terms) > _MOST_TERMS:
+        return
+    if gamma is not None and gamma.is_Symbol:
+        yield FLIPPED, truth.xreplace({gamma: -gamma})
+    factors = [(FLIPPED, -1), *([] if gamma is None else [(TOO_MANY, gamma), (TOO_FEW, 1 / gamma)])]
+    for (total, term), (slip, factor) in product(terms, factors):
+        yield slip, truth.xreplace({total: total + (factor - 1) * term})
 
 
 def slips_of_backup(reward: sp.Expr, gamma: sp.Expr, onward: sp.Expr) -> Slips:

@@ -91,6 +91,8 @@ def tree_of(tokens: Sequence[Token], at: int) -> Node:
         depth += (token.kind in OPENING) - (token.kind in CLOSING)
         if token.kind == "UNKNOWN":
             raise Unreadable(token.text, token.start)
+        if token[:2] == ("TEXT", ""):
+            raise Unreadable("an empty text stands where a name must", token.start)
     if not tokens:
         raise Unreadable("a side is missing", at)
     try:

@@ -81,10 +81,11 @@ def letters_in(node: Node) -> set[str]:
 
 def indexed_letters(node: Node) -> set[str]:
     """Those with a subscript that counts, as R in R_{t+1}."""
+    subscripts = ((part.base, part.script("SUB")) for part in node.walk() if part.base.kind != "OPERATOR")
     return {
-        part.base.text
-        for part in node.walk()
-        if (below := part.script("SUB")) and any(x.kind == "NUMBER" or x.text in tuple("tTnki") for x in below.walk())
+        letter.text
+        for letter, below in subscripts
+        if below and any(x.kind == "NUMBER" or x.text in tuple("tTnki") for x in below.walk())
     }
 
 
