@@ -221,6 +221,12 @@ def test_a_very_long_step_is_refused(piece, count):
         ms.check_derivation(piece * count + "1 = 1")
 
 
+def test_many_unknowns_are_refused_unless_it_is_an_identity():
+    assert ms.check_derivation(r"\sum_{k=0}^{600} R_k = R_0 + \sum_{k=1}^{600} R_k").holds is True
+    with pytest.raises(ms.TooLarge, match="unknowns"):
+        ms.check_derivation(r"\sum_{k=0}^{600} R_k = \sum_{k=1}^{600} R_k")
+
+
 def test_a_later_definition_does_not_excuse_a_step():
     assert ms.check_derivation(r"x = 2 \\ x + 1 = 4 \\ x = 3").first_error == 1
 

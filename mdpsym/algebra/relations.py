@@ -22,9 +22,11 @@ from mdpsym.algebra.signs import sign_of_number
 from mdpsym.algebra.stand_ins import StandIns, named
 from mdpsym.algebra.unknowns import Entry, Tail, is_counting, leaves_of
 from mdpsym.errors import InvalidInput, TooLarge, Undecided
+from mdpsym.size_limits import require_within
 
 _POINTS, _COUNTS = 12, 12  # how many values are tried for the real symbols, and for the whole ones
 _MOST_SHIFTED = 2
+_COST_OF_AN_EXPONENT = 4  # in terms, so that the search for a proof or a point ends within seconds
 
 
 class Failure(NamedTuple):
@@ -57,6 +59,8 @@ def failure_of(left: sp.Expr, relation: str, right: sp.Expr, ranges: Ranges) -> 
         raise Undecided("a side divides by zero") from None
     if is_identity and RELATIONS[relation](0, 0):
         return None
+    unknowns = len(leaves_of(left) | leaves_of(right))  # each term of a polynomial has an exponent for each of them
+    require_within("terms", _COST_OF_AN_EXPONENT * unknowns**2, f"a relation in {unknowns:,} unknowns")
     tails = (left - right).atoms(Tail)
     can_fail = all(tail.is_free and relation == "=" for tail in tails)
     if can_fail and relation == "=" and (failure := _sampled(left, relation, right, ranges)):
