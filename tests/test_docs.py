@@ -59,3 +59,8 @@ def test_docstring(function):
 def test_every_public_name_is_in_the_manual():
     text = "".join(page.read_text("utf-8") for page in PAGES if page.name != "reference.md")
     assert [name for name in ms.__all__ if not re.search(rf"[`.]{name}\b", text)] == []
+
+
+def test_the_reference_is_current():
+    written = runpy.run_path(str(ROOT / "docs" / "make_reference.py"))["page"]()
+    assert (ROOT / "docs" / "reference.md").read_text("utf-8") == written, "run make reference"

@@ -227,3 +227,9 @@ def test_textbook_work_loads_neither_numba_nor_networkx():
         "ms.check_invariance(ms.textbook.load('zhao-3x3'), scale=-1); print({'numba', 'networkx'} & set(sys.modules))"
     )
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"
+
+
+def test_all_values_of_a_long_chain_are_refused_before_the_first_is_written():
+    chain = ms.from_transitions([(i, "go", min(i + 1, 1999), 1, i % 7) for i in range(2000)])
+    with ms.limits(answer_digits=10**6), pytest.raises(ms.TooLarge, match="predicted"):
+        ms.evaluate(chain).v.values()

@@ -84,3 +84,10 @@ def test_z3_counts_real_roots_from_the_left(low, high, ninths):
 def test_z3_gives_numbers_too_long_for_int():
     (point,) = Reals([(fmpq(10) ** 5000, None)]).satisfy([])
     assert point > 10**5000
+
+
+def test_the_start_follows_relabelled_nodes():
+    graph = ms.from_transitions([(0, "go", 1, 1, 0), (1, "go", 1, 1, 1)], "1/2", start=0).to_networkx()
+    assert ms.evaluate(ms.MDP(nx.relabel_nodes(graph, {0: 1, 1: 0}))).start_value == 1
+    graph.graph["start"] = {1: 1}
+    assert ms.evaluate(ms.MDP(graph)).start_value == 2

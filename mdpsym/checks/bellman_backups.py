@@ -10,7 +10,6 @@ from mdpsym.algebra.relations import are_identical
 from mdpsym.checks.explanations import values_at
 from mdpsym.checks.slips import Slips, slips_of_backup
 from mdpsym.checks.verdict import Line
-from mdpsym.solvers.questions import Asker
 from mdpsym.solvers.results import ActionValues, StateValues
 from mdpsym.solvers.values import Values
 
@@ -71,10 +70,9 @@ def backup_of(table: StateValues | ActionValues, position: int, value: sp.Expr) 
 
 def _choices(solved: Values, state: int) -> Iterator[list[tuple[int, sp.Expr]]]:
     """The pairs that the value may mix, with their weights: the evaluated policy's, or else any one."""
-    asker = getattr(getattr(solved.redo, "func", None), "__self__", None)
-    if isinstance(asker, Asker):
-        weights = asker.policy.weights
-        yield [(int(asker.policy.pairs[i]), weights.exact[i]) for i in range(*weights.start[state : state + 2])]
+    if policy := solved.policy:
+        weights = policy.weights
+        yield [(int(policy.pairs[i]), weights.exact[i]) for i in range(*weights.start[state : state + 2])]
     yield from ([(pair, sp.S.One)] for pair in solved.core.pairs_of(state))
 
 

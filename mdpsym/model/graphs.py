@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     import networkx as nx
 
 ONLY_ACTION = "next"  # the action of a state in a Markov reward process
+_EXPORTED_AS = "start_label"
 
 _LOOKALIKES = {
     "action": {"action", "a", "act", "actions", "action_name"},
@@ -46,6 +47,10 @@ def core_from_graph(graph: Any, gamma: Any, keys: dict[str, str], given: dict[st
     edges: list[Edge] = list(graph.edges(data=True))
     _refuse_slips(graph, edges, keys)
     stored = {name: graph.graph[name] for name in ("start", "domain", "minimize") if name in graph.graph}
+    if isinstance(start := stored.get("start"), Mapping):
+        # relabel_nodes renames the nodes, but not the states that a graph attribute mentions.
+        renamed = {old: node for node, old in graph.nodes(data=_EXPORTED_AS) if old is not None}
+        stored["start"] = {renamed[old]: p for old, p in start.items()} if renamed.keys() == start.keys() else start
     options = Options.read(stored | given)
     nodes = Labels.of("state", graph)
     if options.states is None:
@@ -81,6 +86,7 @@ def graph_of(core: Core) -> nx.MultiDiGraph[Hashable]:
     graph.add_nodes_from(
         (s, {"terminal": True} if end else {}) for s, end in zip(core.states, core.is_terminal, strict=True)
     )
+    graph.add_nodes_from((state, {_EXPORTED_AS: state}) for state in core.start_mapping() or ())
     for state, action, target, prob, reward, terminated in core.rows(
         core.outcomes.exact.tolist(), core.written_reward.exact.tolist()
     ):

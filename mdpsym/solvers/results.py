@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, ItemsView, Iterator, Mapping, Sequence, ValuesView
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Self
@@ -41,6 +41,14 @@ class _Table(Viewable, Mapping[Any, Any]):
 
     def __len__(self) -> int:
         return len(self.positions())
+
+    def values(self) -> ValuesView[Any]:
+        self.solved.expect_all_reads()
+        return super().values()
+
+    def items(self) -> ItemsView[Any, Any]:
+        self.solved.expect_all_reads()
+        return super().items()
 
     def _require_all(self) -> None:
         if (marks := self._extent()[1]) is not None:

@@ -54,6 +54,11 @@ class Values(ABC):
     @abstractmethod
     def _finite_start(self) -> Any: ...
 
+    def expect_all_reads(self) -> None:
+        """Raises TooLarge at once, where reading the entries one by one would take long to reach the limit."""
+        if isinstance(self.entries, LazyVector):
+            self.entries.unreduced()
+
     def state_entry(self, position: int) -> Any:
         return (self.marks and _INFINITE.get(self.marks.states[position])) or self.entries[position]
 
