@@ -49,7 +49,7 @@ def core_from_graph(graph: Any, gamma: Any, keys: dict[str, str], given: dict[st
     stored = {name: graph.graph[name] for name in ("start", "domain", "minimize") if name in graph.graph}
     if isinstance(start := stored.get("start"), Mapping):
         # relabel_nodes renames the nodes, but not the states that a graph attribute mentions.
-        renamed = {old: node for node, old in graph.nodes(data=_EXPORTED_AS) if old is not None}
+        renamed = {old: node for node, old in nx.get_node_attributes(graph, _EXPORTED_AS).items()}
         stored["start"] = {renamed[old]: p for old, p in start.items()} if renamed.keys() == start.keys() else start
     options = Options.read(stored | given)
     nodes = Labels.of("state", graph)
