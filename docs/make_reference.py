@@ -22,7 +22,8 @@ CONSTANTS = {"gamma": 'The discount, `sympy.Symbol("gamma")`.'}
 def signature(function):
     """Without annotations, which read differently from one Python to the next."""
     parameters = [p.replace(annotation=p.empty) for p in inspect.signature(function).parameters.values()]
-    return str(inspect.Signature([p for p in parameters if p.name != "self"]))
+    written = str(inspect.Signature([p for p in parameters if p.name != "self"]))
+    return re.sub(r"<function (\w+) at \w+>", r"\1", written)
 
 
 def prose(thing):

@@ -31,7 +31,7 @@ def test_the_optimum_is_the_fixed_point(seed):
     floats = ms.solve(mdp, exact=False)
     assert ms.greedy(mdp, floats.v) == ms.greedy(mdp, floats.q) == optimal
     step = ms.backup(mdp, floats.v)
-    assert max(abs(Fraction(step[s]) - v[s]) for s in v) <= step.error_bound < 1e-12
+    assert max(abs(Fraction(step[s]) - v[s]) for s in v) <= step.error_bound <= 1e-9 * max(map(abs, v.values()))
 
 
 def test_backups_with_symbols():

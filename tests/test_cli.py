@@ -128,3 +128,18 @@ def test_progress_goes_to_standard_error(monkeypatch):
 def test_the_real_process_shows_no_traceback():
     done = subprocess.run([sys.executable, "-m", "mdpsym", "solve", "."], capture_output=True, text=True)
     assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "report textbook:zhao-3x3 -o out.html",
+        "report textbook:silver-student --policy uniform -o out.tex",
+        "regions textbook:zhao-3x3 --format latex",
+        "chain textbook:zhao-3x3 --policy uniform",
+        "learn textbook:zhao-3x3 --gamma 0.5 --steps 100 --q",
+    ],
+)
+def test_in_a_process_that_has_imported_nothing_else(command, tmp_path):
+    ran = subprocess.run([sys.executable, "-m", "mdpsym", *command.split()], cwd=tmp_path, capture_output=True)
+    assert ran.returncode == 0, ran.stderr

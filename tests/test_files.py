@@ -208,3 +208,9 @@ def test_policy_files(tmp_path, name, text):
 def test_settings_with_another_separator_than_the_table(tmp_path):
     (tmp_path / "m.csv").write_text('# gamma,"1/2"\nstate;action;next_state;prob;reward\ns;go;s;1;1\n')
     assert ms.evaluate(ms.load(tmp_path / "m.csv")).v["s"] == 2
+
+
+def test_a_ragged_policy_is_refused(tmp_path):
+    (tmp_path / "p.json").write_text('{"0": [0, [1], 0, 0]}')
+    with pytest.raises(ms.MDPError, match="state 0"):
+        ms.load_policy(tmp_path / "p.json", ms.from_gymnasium("FrozenLake-v1"))

@@ -28,7 +28,7 @@ ODD = [
     ("actions", lambda: ms.from_transitions(ROWS, actions=SCALAR)),
     ("terminal", lambda: ms.from_transitions(ROWS, terminal=np.eye(2))),
     ("rectangular", lambda: ms.from_arrays(np.array([[PAIR, 0], [0, 1]], object), [0, 0])),
-    ("no way out", lambda: ms.from_arrays(np.zeros((1, 2, 2), int), [0, 0])),
+    ("every entry of P is 0", lambda: ms.from_arrays(np.zeros((1, 2, 2), int), [0, 0])),
     ("layout", lambda: ms.from_transitions(ROWS).to_arrays(layout=PAIR)),
     ("potential", lambda: ms.transform_rewards(ms.from_transitions(ROWS), potential=((0, 0), 1))),
     ("in_place", lambda: ms.value_iteration(ms.from_transitions(ROWS), in_place="no")),

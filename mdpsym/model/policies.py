@@ -155,7 +155,7 @@ def _weights(core: Core, state: int, choice: Any) -> list[tuple[Any, Any]]:
         return [(action, sp.Rational(1, len(choice))) for action in choice]
     if hasattr(choice, "items"):
         weights = items_of(choice)
-    elif isinstance(choice, list | tuple | np.ndarray) and np.shape(choice) == (len(core.actions),):
+    elif isinstance(choice, list | tuple | np.ndarray) and np.array(choice, object).shape == (len(core.actions),):
         weights = list(zip(core.actions, choice, strict=True))
     else:
         return [(choice.item() if isinstance(choice, np.ndarray) and choice.ndim == 0 else choice, 1)]

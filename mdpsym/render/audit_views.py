@@ -13,10 +13,11 @@ from mdpsym.checks.endings import Endings
 from mdpsym.errors import ToleranceNotMet, TooLarge
 from mdpsym.model.core import Core
 from mdpsym.model.learned_tables import LearnedTable
-from mdpsym.render.documents import Blocks, blocks_of, by_action, pair_names
+from mdpsym.render.documents import Blocks, by_action, pair_names
 from mdpsym.render.grid_cells import grid_of
 from mdpsym.render.layouts import action_grid, grid_blocks, wide_blocks
 from mdpsym.render.tables import Cell, Decimal, Line, Table, and_more, counted, names
+from mdpsym.render.views import view
 from mdpsym.solvers.learning.learners import Learned
 from mdpsym.solvers.learning.replays import METHODS, Replay, ReplayedTable
 
@@ -26,7 +27,7 @@ _CURVE_ROWS = 10
 _SHORT_FRACTION = 10**12
 
 
-@blocks_of.register
+@view.register
 def _(result: Audit, brief: bool) -> Blocks:
     core, wrong, size = result.core, int(result.is_wrong.sum()), int(result.yardstick.counted.sum())
     against = "optimal" if result.yardstick.policy is None else "policy's"
@@ -54,7 +55,7 @@ def _(result: Audit, brief: bool) -> Blocks:
     return [*blocks, *((f"Note: {note}",) for note in result.notes)]
 
 
-@blocks_of.register
+@view.register
 def _(finding: Finding, brief: bool) -> Blocks:
     return [_finding(finding)]
 
@@ -119,7 +120,7 @@ def _wrong_states(result: Audit, brief: bool) -> list[Line | Table]:
     return [table, *and_more(len(shown), len(costs))]
 
 
-@blocks_of.register
+@view.register
 def _(table: LearnedTable | ReplayedTable, brief: bool) -> Blocks:
     return [_entries(*_cells_of(table))]
 
@@ -143,7 +144,7 @@ def _cells_of(table: LearnedTable | ReplayedTable) -> tuple[Core, bool, Callable
     return table.run.core, table.run.per_pair, lambda i: table.run.value(i, table.after)
 
 
-@blocks_of.register
+@view.register
 def _(run: Learned, brief: bool) -> Blocks:
     steps = list(run.snapshots)
     steps = steps[:: -max(len(steps) // _CURVE_ROWS, 1)][::-1] if brief else steps
@@ -159,7 +160,7 @@ def _(run: Learned, brief: bool) -> Blocks:
     return [(title,), Table(["steps", "regret", "largest error"], len(steps), row)]
 
 
-@blocks_of.register
+@view.register
 def _(run: Replay, brief: bool) -> Blocks:
     core = run.core
 

@@ -2,16 +2,7 @@
 
 import sympy as sp
 
-from mdpsym.render.documents import (
-    Blocks,
-    Columns,
-    action_column,
-    blocks_of,
-    caption,
-    discount,
-    per_state,
-    value_column,
-)
+from mdpsym.render.documents import Blocks, Columns, action_column, caption, discount, per_state, value_column
 from mdpsym.render.tables import (
     PREVIEW_ROWS,
     Block,
@@ -24,6 +15,7 @@ from mdpsym.render.tables import (
     names,
     number_cells,
 )
+from mdpsym.render.views import view
 from mdpsym.solvers.average import AverageReward
 from mdpsym.solvers.markov import MarkovChain
 from mdpsym.solvers.trajectories import Trajectory
@@ -32,7 +24,7 @@ from mdpsym.solvers.values import Values
 _LARGEST_MATRIX = 12
 
 
-@blocks_of.register
+@view.register
 def _(result: AverageReward, brief: bool) -> Blocks:
     columns, proved = [value_column(result.gain, "gain", brief)], isinstance(result.biases, Values)
     columns += [value_column(result.bias, "bias", brief)] if proved else []
@@ -42,7 +34,7 @@ def _(result: AverageReward, brief: bool) -> Blocks:
     return [*per_state(opening, result.gain, *columns), *([] if proved else [(f"No bias: {result.biases}.",)])]
 
 
-@blocks_of.register
+@view.register
 def _(chain: MarkovChain, brief: bool) -> Blocks:
     core, classes = chain.core, chain.chain.classes
     size = len(core.states)
@@ -71,7 +63,7 @@ def _(chain: MarkovChain, brief: bool) -> Blocks:
     return [*blocks, *per_state((), chain.class_shares, *columns)]
 
 
-@blocks_of.register
+@view.register
 def _(path: Trajectory, brief: bool) -> Blocks:
     core, states, actions = path.core, path.states, path.actions
 

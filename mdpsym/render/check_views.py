@@ -3,26 +3,27 @@
 from collections.abc import Iterator
 
 from mdpsym.checks.verdict import ClaimVerdict, DerivationVerdict, Step, Verdict
-from mdpsym.render.documents import Blocks, blocks_of
+from mdpsym.render.documents import Blocks
 from mdpsym.render.tables import PREVIEW_ROWS, Line, Names, Table, counted
+from mdpsym.render.views import view
 
 _MOST_EXPLAINED = 10
 _UNCLAIMED = ("definition", "assumption", "update")
 
 
-@blocks_of.register
+@view.register
 def _(step: Step, brief: bool) -> Blocks:
     if step.status in _UNCLAIMED:
         return [(f"{step.status.capitalize()}: {step.text}.",), *step.lines]
-    return blocks_of.dispatch(Verdict)(step, brief)
+    return view.dispatch(Verdict)(step, brief)
 
 
-@blocks_of.register
+@view.register
 def _(verdict: DerivationVerdict, brief: bool) -> Blocks:
     counts = verdict.counts
     tally = [f"{counts['proved']:,} proved, {counts['wrong']:,} refuted, {counts['undecided']:,} undecided"]
     tally += [counted(counts[status], status) for status in _UNCLAIMED if counts[status]]
-    heading, *details = blocks_of.dispatch(Verdict)(verdict, brief)
+    heading, *details = view.dispatch(Verdict)(verdict, brief)
     steps_say_it = counts["undecided"] or counts["wrong"]
     return [
         *_step_lines(verdict, brief),
@@ -47,9 +48,9 @@ def _step_lines(verdict: DerivationVerdict, brief: bool) -> Iterator[Line]:
         before = step.lines
 
 
-@blocks_of.register
+@view.register
 def _(verdict: ClaimVerdict, brief: bool) -> Blocks:
-    blocks = list(blocks_of.dispatch(Verdict)(verdict, brief))
+    blocks = list(view.dispatch(Verdict)(verdict, brief))
     entries = [(Names((_key_text(key),)), entry) for key, entry in verdict.entries.items()]
     if entries:
         blocks.append(Table.of(["entry", "claim", "status"], [(key, x.claim, x.status) for key, x in entries]))

@@ -1,15 +1,12 @@
-"""What is shown of each thing, in order, whatever the view; and the parts that many things share."""
+"""The parts that the views of many things share."""
 
 from collections.abc import Callable, Sequence
-from functools import singledispatch
-from typing import Any
 
 import numpy as np
 import sympy as sp
 
 from mdpsym.algebra.columns import Column, FloatColumn
 from mdpsym.algebra.segments import row_containing
-from mdpsym.errors import InvalidInput
 from mdpsym.model.choices import ByState
 from mdpsym.model.core import Core
 from mdpsym.render.tables import (
@@ -30,12 +27,6 @@ Blocks = Sequence[Block]
 Columns = tuple[list[Cell], Callable[[int], list[Cell]]]  # headings, and the cells of a state
 
 _MOST_REASONS = 3
-
-
-@singledispatch
-def blocks_of(thing: Any, brief: bool) -> Blocks:
-    """With `brief`, a very long value is described instead of built."""
-    raise InvalidInput(f"cannot show a {type(thing).__name__}; pass an expression, a model or a result")
 
 
 def per_state(opening: Line, table: StateValues, *columns: Columns) -> Blocks:

@@ -12,9 +12,10 @@ from mdpsym.model.choices import ByState
 from mdpsym.model.core import Core
 from mdpsym.model.mdp import MDP, core_of
 from mdpsym.model.policies import Policy
-from mdpsym.render.documents import Blocks, blocks_of, by_action, caption, value_column
+from mdpsym.render.documents import Blocks, by_action, caption, value_column
 from mdpsym.render.grid_cells import ARROWS, arrows_text, grid_of, safe_actions
 from mdpsym.render.tables import Cell, Grid, Line, Table, listing, names, value_cells
+from mdpsym.render.views import blocks_of
 from mdpsym.solvers.exact_rows import ExactRows
 from mdpsym.solvers.results import ActionValues, Evaluation, Solution, StateValues
 

@@ -5,7 +5,7 @@ import numpy as np
 from mdpsym.algebra.segments import row_containing
 from mdpsym.model.choices import ActionSets, ByState
 from mdpsym.model.mdp import MDP, core_of
-from mdpsym.render.documents import Blocks, action_column, blocks_of, discount, model_number, pair_names
+from mdpsym.render.documents import Blocks, action_column, discount, model_number, pair_names
 from mdpsym.render.tables import (
     PREVIEW_ROWS,
     Cell,
@@ -15,10 +15,11 @@ from mdpsym.render.tables import (
     counted,
     names,
 )
+from mdpsym.render.views import view
 from mdpsym.solvers.equations import Equations
 
 
-@blocks_of.register
+@view.register
 def _(mdp: MDP, brief: bool) -> Blocks:
     core = core_of(mdp)
 
@@ -45,7 +46,7 @@ def _(mdp: MDP, brief: bool) -> Blocks:
     return [(sizes, *discount(core)), Table(header, len(core.next_state), row)]
 
 
-@blocks_of.register
+@view.register
 def _(choices: ByState, brief: bool) -> Blocks:
     states = np.flatnonzero(~choices.core.is_terminal)
     heading, cells = action_column(choices, "actions" if isinstance(choices, ActionSets) else "action")
@@ -54,7 +55,7 @@ def _(choices: ByState, brief: bool) -> Blocks:
     ]
 
 
-@blocks_of.register
+@view.register
 def _(equations: Equations, brief: bool) -> Blocks:
     shown = [equation.args for equation in equations[: PREVIEW_ROWS if brief else None]]
     return [Derivation(shown), *and_more(len(shown), len(equations))]

@@ -7,7 +7,7 @@ import numpy as np
 import sympy as sp
 
 from mdpsym.algebra.roots import Root
-from mdpsym.render.documents import Blocks, blocks_of, value_column
+from mdpsym.render.documents import Blocks, value_column
 from mdpsym.render.tables import (
     Block,
     Cell,
@@ -21,6 +21,7 @@ from mdpsym.render.tables import (
     names,
     separated,
 )
+from mdpsym.render.views import view
 from mdpsym.render.written import Cases, applied, between, either
 from mdpsym.solvers.policy_regions import Region, Regions
 from mdpsym.solvers.results import Solution
@@ -32,16 +33,16 @@ _MOST_CASE_OPERATIONS = 60
 _HIGHEST_WRITTEN_DEGREE = 8
 
 
-@blocks_of.register
+@view.register
 def _(region: Region, brief: bool) -> Blocks:
     low, high = region.lower, region.upper
     span: Line = (
         ("At ", region.symbol, " = ", low) if low == high else ("For ", region.symbol, " from ", low, " to ", high)
     )
-    return [span, *blocks_of.dispatch(Solution)(region, brief)]
+    return [span, *view.dispatch(Solution)(region, brief)]
 
 
-@blocks_of.register
+@view.register
 def _(regions: Regions, brief: bool) -> Blocks:
     """Each region by the states in which it differs from the one before."""
     core, runs = regions.sweep.core, regions.runs

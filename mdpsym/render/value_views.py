@@ -5,16 +5,7 @@ from itertools import islice
 import sympy as sp
 
 from mdpsym.model.choices import ByState
-from mdpsym.render.documents import (
-    Blocks,
-    action_column,
-    blocks_of,
-    caption,
-    pair_names,
-    per_state,
-    start_line,
-    value_column,
-)
+from mdpsym.render.documents import Blocks, action_column, caption, pair_names, per_state, start_line, value_column
 from mdpsym.render.grid_cells import arrow_grid, safe_actions
 from mdpsym.render.tables import (
     Cell,
@@ -22,6 +13,7 @@ from mdpsym.render.tables import (
     and_more,
     value_cells,
 )
+from mdpsym.render.views import blocks_of, view
 from mdpsym.solvers.horizons import Stages
 from mdpsym.solvers.iterates import Iterate
 from mdpsym.solvers.results import ActionValues, Evaluation, Solution, StateValues
@@ -29,7 +21,7 @@ from mdpsym.solvers.results import ActionValues, Evaluation, Solution, StateValu
 _MOST_STAGES = 6
 
 
-@blocks_of.register
+@view.register
 def _(table: StateValues, brief: bool) -> Blocks:
     heading = sp.Symbol("v(s)") if table.title == "Values" else table.title.lower()
     return per_state(
@@ -37,7 +29,7 @@ def _(table: StateValues, brief: bool) -> Blocks:
     )
 
 
-@blocks_of.register
+@view.register
 def _(table: ActionValues, brief: bool) -> Blocks:
     solved, pairs = table.solved, table.positions()
 
@@ -48,7 +40,7 @@ def _(table: ActionValues, brief: bool) -> Blocks:
     return [caption("Action values", solved, error=table.error_bound), Table(header, len(pairs), row)]
 
 
-@blocks_of.register
+@view.register
 def _(result: Evaluation, brief: bool) -> Blocks:
     table = per_state(
         caption("Values of the policy", result.solved), result.v, value_column(result.v, sp.Symbol("v_pi(s)"), brief)
@@ -56,7 +48,7 @@ def _(result: Evaluation, brief: bool) -> Blocks:
     return [*table, *start_line(result, brief)]
 
 
-@blocks_of.register
+@view.register
 def _(result: Solution, brief: bool) -> Blocks:
     core = result.solved.core
     columns = [value_column(result.v, sp.Symbol("v_*(s)"), brief)]
@@ -67,19 +59,19 @@ def _(result: Solution, brief: bool) -> Blocks:
     return [*per_state(opening, result.v, *columns), *start_line(result, brief), *arrow_grid(safe_actions(result))]
 
 
-@blocks_of.register
+@view.register
 def _(stages: Stages, brief: bool) -> Blocks:
     shown = list(islice(stages, _MOST_STAGES if brief else None))
     columns = [value_column(stage.v, sp.Symbol(f"v_{k}(s)"), brief) for k, stage in enumerate(shown)]
     return [*per_state(("Values by the steps to go",), shown[0].v, *columns), *and_more(len(shown), len(stages))]
 
 
-@blocks_of.register
+@view.register
 def _(iterate: Iterate, brief: bool) -> Blocks:
     return blocks_of([iterate], brief)
 
 
-@blocks_of.register(list)
+@view.register(list)
 def _(iterates: list[Iterate], brief: bool) -> Blocks:
     """Side by side: the values, and then the policies unless symbols leave them open."""
     first, values = iterates[0], [value_column(each.v, sp.Symbol(f"v_{each.index}(s)"), brief) for each in iterates]

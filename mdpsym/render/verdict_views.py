@@ -3,16 +3,17 @@
 import sympy as sp
 
 from mdpsym.checks.verdict import Counterexample, Verdict
-from mdpsym.render.documents import Blocks, blocks_of
+from mdpsym.render.documents import Blocks
 from mdpsym.render.tables import (
     Block,
     Line,
     Names,
     Table,
 )
+from mdpsym.render.views import view
 
 
-@blocks_of.register
+@view.register
 def _(example: Counterexample, brief: bool) -> Blocks:
     before, after = (
         Names(tuple(sorted(map(str, side)))) if isinstance(side, frozenset) else side
@@ -21,7 +22,7 @@ def _(example: Counterexample, brief: bool) -> Blocks:
     return [(*example.where(), "it goes from ", before, " to ", after)]
 
 
-@blocks_of.register
+@view.register
 def _(verdict: Verdict, brief: bool) -> Blocks:
     opening = {True: "Proved: ", False: "Refuted: ", None: "Undecided: whether "}[verdict.holds]
     lines: list[Line] = [(opening, *verdict.subject, f" {verdict.outcomes[verdict.holds is False]}.")]

@@ -1,10 +1,12 @@
-"""The view of each thing. Views of a feature load only once the feature has, which keeps start-up short."""
+"""What is shown of each thing, in order, as text or LaTeX alike. A feature's views load only once the feature has."""
 
 import sys
+from functools import singledispatch
 from importlib import import_module
 from typing import Any
 
-from mdpsym.render import documents
+from mdpsym.errors import InvalidInput
+from mdpsym.render.documents import Blocks
 
 _FEATURES = {
     "model_views": ("model.mdp",),
@@ -17,9 +19,16 @@ _FEATURES = {
 }
 
 
-def blocks_of(thing: Any, brief: bool) -> documents.Blocks:
+@singledispatch
+def view(thing: Any, brief: bool) -> Blocks:
+    """Views register here; callers use `blocks_of`."""
+    raise InvalidInput(f"cannot show a {type(thing).__name__}; pass an expression, a model or a result")
+
+
+def blocks_of(thing: Any, brief: bool) -> Blocks:
+    """With `brief`, a very long value is described instead of built."""
     load_views()
-    return documents.blocks_of(thing, brief)
+    return view(thing, brief)
 
 
 def load_views() -> None:

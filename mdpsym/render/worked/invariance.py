@@ -11,8 +11,8 @@ from mdpsym.algebra.symbols import renaming
 from mdpsym.checks.invariance import InvarianceVerdict
 from mdpsym.model.core import Core
 from mdpsym.model.substitution import Point, core_at
-from mdpsym.render.documents import blocks_of
 from mdpsym.render.tables import Block, Chain, Derivation, Heading, Line, and_more, names
+from mdpsym.render.views import blocks_of
 from mdpsym.render.worked.equations import Working, chain, first_of, has_short_numbers
 from mdpsym.render.written import Factors, Terms, minus, times
 from mdpsym.solvers.optimum import solution_of

@@ -7,8 +7,8 @@ import numpy as np
 import sympy as sp
 
 from mdpsym.model.policies import Policy
-from mdpsym.render.documents import blocks_of
 from mdpsym.render.tables import Block, Chain, Heading, counted
+from mdpsym.render.views import blocks_of
 from mdpsym.render.worked.equations import Working, chain, finite_states
 from mdpsym.render.worked.optima import one_of_several
 from mdpsym.render.worked.policies import stated

@@ -13,10 +13,10 @@ from mdpsym.model.choices import Choices
 from mdpsym.model.core import Core
 from mdpsym.model.mdp import wrap
 from mdpsym.model.policies import Policy
-from mdpsym.render.documents import blocks_of
 from mdpsym.render.grid_cells import arrow_grid
 from mdpsym.render.region_views import case_blocks
 from mdpsym.render.tables import Block, Chain, Heading, counted, separated
+from mdpsym.render.views import blocks_of
 from mdpsym.render.worked.elimination import Elimination
 from mdpsym.render.worked.equations import Working, finite_states
 from mdpsym.render.worked.policies import general_equation, series_steps, stated, value_steps

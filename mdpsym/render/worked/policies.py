@@ -14,12 +14,13 @@ from mdpsym.algebra.sparse import SparseMatrix
 from mdpsym.model.choices import Choices
 from mdpsym.model.core import Core
 from mdpsym.model.policies import Policy
-from mdpsym.render.documents import blocks_of, missing_values, pair_names, start_line
+from mdpsym.render.documents import missing_values, pair_names, start_line
 from mdpsym.render.grid_cells import arrow_grid
 from mdpsym.render.layouts import policy_table
 from mdpsym.render.tables import PREVIEW_ROWS, Block, Chain, Decimal, Heading, Line, and_more, as_formula, names
 from mdpsym.render.tex_formulas import formula_tex
 from mdpsym.render.tex_widths import width_of
+from mdpsym.render.views import blocks_of
 from mdpsym.render.worked.elimination import Elimination
 from mdpsym.render.worked.equations import (
     Working,

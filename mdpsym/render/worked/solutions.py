@@ -11,10 +11,11 @@ from mdpsym.errors import InvalidInput, PolicyDependsOnSymbols, Undecided, Unsup
 from mdpsym.model.core import Core
 from mdpsym.model.mdp import MDP, core_of, wrap
 from mdpsym.model.policies import Policy, read_policy
-from mdpsym.render.documents import Blocks, blocks_of
+from mdpsym.render.documents import Blocks
 from mdpsym.render.styles import Style
 from mdpsym.render.tables import Block, Derivation
 from mdpsym.render.tex import blocks_tex
+from mdpsym.render.views import view
 from mdpsym.render.worked.equations import has_short_numbers
 from mdpsym.render.worked.invariance import invariance_steps
 from mdpsym.render.worked.iterates import iterate_steps
@@ -51,7 +52,7 @@ class WorkedSolution(Viewable):
         return [Step(blocks_tex([each], Style()), wrap(each.core), each.policy) for each in shown if each.core]
 
 
-@blocks_of.register
+@view.register
 def _(worked: WorkedSolution, brief: bool) -> Blocks:
     return list(worked._steps(brief))
 
