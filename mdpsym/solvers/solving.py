@@ -14,6 +14,7 @@ from mdpsym.model.core import Core
 from mdpsym.model.mdp import MDP, core_of
 from mdpsym.model.policies import Policy
 from mdpsym.model.substitution import core_at, read_point
+from mdpsym.size_limits import limit, limits
 from mdpsym.solvers.cells import attains, generic_cell, point_of, prover_for, solution_at
 from mdpsym.solvers.evaluation import require_some_value
 from mdpsym.solvers.exact_rows import ExactRows
@@ -112,8 +113,9 @@ def _by_signs(core: Core) -> Solution:
 
 def _ties_or_none(core: Core, place: Place) -> Array | None:
     try:
-        return solution_at(core, place).optimal_actions.marked_pairs
-    except InvalidInput:  # a pole
+        with limits(answer_digits=limit("answer_digits") / 20):  # a probe that is itself slow spares nothing
+            return solution_at(core, place).optimal_actions.marked_pairs
+    except (InvalidInput, TooLarge):  # the first is a pole
         return None
 
 
