@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from mdpsym.checks.auditing import Audit, audited, table_for, yardstick_for
 from mdpsym.errors import InvalidInput, located, quoted
+from mdpsym.model.containers import is_collection
 from mdpsym.model.core import Core
 from mdpsym.model.mdp import MDP, core_of
 from mdpsym.progress import report
@@ -81,7 +82,7 @@ def _ask(question: Callable[..., Result], mdp: MDP, symbol: Any, options: dict[s
 
 
 def _listed(name: str, items: Any) -> list[Any]:
-    if isinstance(items, str | Mapping) or not isinstance(items, Iterable):
+    if isinstance(items, Mapping) or not is_collection(items):
         raise InvalidInput(f"{name} must be a list, not {quoted(items)}")
     return list(items)
 

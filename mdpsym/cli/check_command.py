@@ -8,8 +8,7 @@ import mdpsym as ms
 from mdpsym.cli import arguments as args
 from mdpsym.cli.arguments import Format, option
 from mdpsym.cli.model_commands import Asked, rendered
-from mdpsym.cli.running import FAILED, UNDECIDED, guarded
-from mdpsym.render import check_json as check_json  # it registers how a derivation is written as JSON
+from mdpsym.cli.running import exit_unless_proved, guarded
 
 app = typer.Typer()
 
@@ -40,5 +39,4 @@ def check(
         args.require_used(unused, used | verdict.names)
         text = rendered(verdict, output, full=True)
     print(text)
-    if verdict.holds is not True:
-        raise typer.Exit(FAILED if verdict.holds is False else UNDECIDED)
+    exit_unless_proved(verdict.holds)

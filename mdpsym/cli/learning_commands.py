@@ -1,7 +1,6 @@
-"""The commands for learned tables. Each imports what it needs, so that the others start sooner."""
+"""The commands for learned tables."""
 
 from enum import StrEnum
-from importlib import import_module
 from typing import Annotated, Any
 
 import typer
@@ -38,7 +37,6 @@ def audit(
     """
     from mdpsym.checks.thresholds import failures
 
-    import_module("mdpsym.render.audit_json")
     result = ms.audit(asked.mdp, table, policy=asked.policy(policy), key=key or None, exact=exact)
     asked.failures += failures(result, max_regret, max_error, max_wrong_states)
     return result
@@ -57,7 +55,6 @@ def learn(
     with_q: args.WithQ = False,
 ) -> Any:
     """Learn a table, and show its exact regret on the way. With --format json, audit can read the output."""
-    import_module("mdpsym.render.audit_json")
     options: dict[str, Any] = {"steps": steps, "seed": seed, "alpha": alpha, "epsilon": epsilon}
     options["exploring_starts"] = not from_start
     if method is Learner.Q_LEARNING:

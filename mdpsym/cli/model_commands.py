@@ -13,11 +13,10 @@ import mdpsym as ms
 from mdpsym.algebra.symbols import name_of
 from mdpsym.cli import arguments as args
 from mdpsym.cli.arguments import Format
-from mdpsym.cli.running import FAILED, UNDECIDED, guarded
+from mdpsym.cli.running import FAILED, exit_unless_proved, guarded
 from mdpsym.model.mdp import core_of
 from mdpsym.model.policies import Policy, read_policy
 from mdpsym.model.substitution import read_point
-from mdpsym.render.json_views import as_json
 from mdpsym.render.text import as_text
 from mdpsym.render.text_formulas import decimal_text, formula_text
 from mdpsym.textbook.catalogue import parameters_of
@@ -82,8 +81,8 @@ def on_a_model(command: Callable[..., Any]) -> Callable[..., None]:
         if asked.failures:
             print(f"mdpsym: failed: {'; '.join(asked.failures)}", file=sys.stderr)
             raise typer.Exit(FAILED)
-        if isinstance(result, ms.Verdict) and not result.holds:
-            raise typer.Exit(FAILED if result.holds is False else UNDECIDED)
+        if isinstance(result, ms.Verdict):
+            exit_unless_proved(result.holds)
 
     first, *shared, _ = inspect.signature(run).parameters.values()
     if inspect.signature(command).return_annotation is None:  # it prints nothing
@@ -97,6 +96,8 @@ def on_a_model(command: Callable[..., Any]) -> Callable[..., None]:
 
 def rendered(result: Any, output: Format, with_q: bool = False, full: bool = False) -> str:
     if output is Format.JSON:
+        from mdpsym.render.json_views import as_json
+
         return as_json(result, with_q)
     results = result if isinstance(result, list) else [result]
     parts = [*([results] if isinstance(results[0], ms.Iterate) else results), *(each.q for each in results if with_q)]

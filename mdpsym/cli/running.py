@@ -33,6 +33,11 @@ def guarded(raised_limits: list[str] | None) -> Iterator[None]:
         raise typer.Exit(UNDECIDED if isinstance(error, Undecided) else BAD_INPUT) from None
 
 
+def exit_unless_proved(holds: bool | None) -> None:
+    if not holds:
+        raise typer.Exit(FAILED if holds is False else UNDECIDED)
+
+
 class _Display:
     """A bar on a terminal, or now and then a line in a log. Quick work shows neither."""
 

@@ -10,7 +10,7 @@ from mdpsym.solvers.learning.learners import Learned
 
 @data_of.register
 def _(result: Audit, with_q: bool) -> dict[str, Any]:
-    has_limit = result.greedy.evaluation.has_start_value and result.yardstick.solution.has_start_value
+    has_limit = result.greedy.has_regret
     values = {
         name: getattr(result, name) if has_limit else None for name in ("regret", "greedy_value", "optimal_value")
     }

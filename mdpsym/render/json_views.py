@@ -14,6 +14,7 @@ from mdpsym.checks.verdict import Verdict
 from mdpsym.model.choices import ByState, Choices
 from mdpsym.model.labels import Labels
 from mdpsym.render.text import as_text
+from mdpsym.render.views import load_views
 from mdpsym.solvers.average import AverageReward
 from mdpsym.solvers.iterates import Iterate
 from mdpsym.solvers.markov import MarkovChain
@@ -22,8 +23,11 @@ from mdpsym.solvers.results import Evaluation, Solution, StateValues
 from mdpsym.solvers.trajectories import Trajectory
 from mdpsym.solvers.values import Values
 
+_FEATURES: dict[str, tuple[str, ...]] = {"check_json": ("checks.verdict",), "audit_json": ("model.learned_tables",)}
+
 
 def as_json(thing: Any, with_q: bool = False) -> str:
+    load_views(_FEATURES)
     return json.dumps(_plain(data_of(thing, with_q)), indent=2)
 
 

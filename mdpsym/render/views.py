@@ -31,7 +31,7 @@ def blocks_of(thing: Any, brief: bool) -> Blocks:
     return view(thing, brief)
 
 
-def load_views() -> None:
-    for views, features in _FEATURES.items():
+def load_views(features_of: dict[str, tuple[str, ...]] = _FEATURES) -> None:
+    for views, features in features_of.items():
         if any(f"mdpsym.{feature}" in sys.modules for feature in features):
             import_module(f"mdpsym.render.{views}")

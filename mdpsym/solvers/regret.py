@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Hashable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -43,7 +42,6 @@ class Yardstick:
     solution: Solution
     exact: bool | None
     policy: Policy | None = None
-    _last: dict[bytes, Greedy] = field(default_factory=dict)
 
     @staticmethod
     def of(core: Core, exact: bool | None = None, policy: Policy | None = None) -> Yardstick:
@@ -90,14 +88,6 @@ class Yardstick:
         truth, entries = self.truth(table), table.entries
         compared = self.counted[table.entry_state] & np.isfinite(entries)
         return np.abs(np.subtract(entries, truth, out=np.full(len(truth), np.nan), where=compared))
-
-    def greedy(self, pairs: Array) -> Greedy:
-        """A learner keeps one policy for long stretches, so the last one is remembered."""
-        if (key := pairs.tobytes()) not in (last := self._last.copy()):
-            last = {key: Greedy(self, pairs)}
-            self._last.clear()
-            self._last.update(last)
-        return last[key]
 
 
 @dataclass(frozen=True, eq=False)
@@ -161,9 +151,9 @@ class Greedy:
         return self._shortfall(self.yardstick.solution.start_value, self.evaluation.start_value)
 
     @property
-    def regret_or_nan(self) -> Any:
-        has_limit = self.evaluation.has_start_value and self.yardstick.solution.has_start_value
-        return self.regret if has_limit else math.nan
+    def has_regret(self) -> bool:
+        """False if a sum of rewards from the start has no limit."""
+        return self.evaluation.has_start_value and self.yardstick.solution.has_start_value
 
     def gap(self, state: int) -> Any:
         """What the action loses once, if the optimum is followed after it."""
@@ -177,8 +167,7 @@ class Greedy:
         At γ = 1, the wrong states of a loop share equally what is lost by entering it.
         """
         core, wrong = self.yardstick.core, np.flatnonzero(self.wrong).tolist()
-        zero = sp.S.Zero if self.yardstick.solution.exact else 0.0
-        costs, gaps = dict.fromkeys(wrong, zero), {state: self.gap(state) for state in wrong}
+        costs, gaps = dict.fromkeys(wrong, self._zero), {state: self.gap(state) for state in wrong}
         if (self.wrong & self.visited).any():
             visits = Asker(core, self.policy, self.yardstick.solution.exact, None).ask(_visits)
             looping = self.losing_loops & (core.gamma == 1)
@@ -192,6 +181,10 @@ class Greedy:
         ranked = sorted(wrong, key=lambda state: (-_as_float(costs[state]), -_as_float(gaps[state])))
         return {core.states[state]: costs[state] for state in ranked}
 
+    @property
+    def _zero(self) -> Any:
+        return sp.S.Zero if self.yardstick.solution.exact else 0.0
+
     def _loss_at(self, state: int) -> Any:
         best, own = self.yardstick.solution.solved, self.evaluation.solved
         if any(values.marks and values.marks.states[state] >= 0 for values in (best, own)):
@@ -199,8 +192,7 @@ class Greedy:
         return self._shortfall(best.state(state), own.state(state))
 
     def _shortfall(self, best: Any, own: Any) -> Any:
-        zero = sp.S.Zero if self.yardstick.solution.exact else 0.0
-        shortfall = zero if best == own else self.yardstick.core.sense * (best - own)
+        shortfall = self._zero if best == own else self.yardstick.core.sense * (best - own)
         return max(shortfall, 0.0) if isinstance(shortfall, float) else shortfall
 
 

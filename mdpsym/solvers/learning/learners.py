@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -20,7 +21,7 @@ from mdpsym.model.mdp import MDP, core_of
 from mdpsym.progress import report
 from mdpsym.solvers.learning.initial import initial_entries
 from mdpsym.solvers.learning.schedules import Decay, encoded
-from mdpsym.solvers.regret import Yardstick, greedy_pairs, reached
+from mdpsym.solvers.regret import Greedy, Yardstick, greedy_pairs, reached
 from mdpsym.solvers.structure import Moves
 from mdpsym.viewable import Viewable
 
@@ -47,6 +48,7 @@ class Learned(Viewable):
     q: LearnedTable
     visits: LearnedTable
     snapshots: dict[int, Array] = field(kw_only=True)
+    _regrets: dict[bytes, Any] = field(default_factory=dict, init=False)  # a learner keeps a policy for long stretches
 
     @property
     def policy(self) -> Choices:
@@ -63,8 +65,10 @@ class Learned(Viewable):
         in_floats = len(core.states) > _MOST_EXACT_STATES and core.gamma != 1
         yardstick = Yardstick.of(core, exact=False if in_floats else None)
         table = LearnedTable(core, self.snapshots[step])
-        regret = yardstick.greedy(greedy_pairs(table)).regret_or_nan
-        return CurvePoint(step, regret, float(np.nanmax(yardstick.errors(table), initial=0)))
+        greedy = Greedy(yardstick, greedy_pairs(table))
+        if (policy := greedy.pairs.tobytes()) not in self._regrets:
+            self._regrets[policy] = greedy.regret if greedy.has_regret else math.nan
+        return CurvePoint(step, self._regrets[policy], float(np.nanmax(yardstick.errors(table), initial=0)))
 
 
 def q_learning(
