@@ -19,6 +19,7 @@ from mdpsym.derivations.meaning.names import indexed_letters, letters_in
 from mdpsym.derivations.meaning.scope import GAMMA, Definition, Facts, Scope, template_of
 from mdpsym.derivations.nearby_values import Settings
 from mdpsym.derivations.proof.opaque_terms import Entry, Tail
+from mdpsym.derivations.repairs import EVERY_FAULT, OF_THE_PEN, Fault
 from mdpsym.derivations.subjects import Subject
 from mdpsym.derivations.syntax.parser import Node
 from mdpsym.derivations.syntax.relation_chains import RelationChain
@@ -129,7 +130,7 @@ class Glossary:
             return self.updated(subject.side, judge.scope)
         if is_wrong and finding.fault == "index" and self._restates_a_return(subject) and not is_defining:
             return finding.doubted("this section may number the rewards in another way than an earlier one")
-        if role == "value" or (finding.fault and is_wrong and not self._may_differ(subject, chain, finding)):
+        if role == "value" or (is_wrong and finding.fault in self.faults_of(subject, chain)):
             return None
         old = judge.scope.definition_of(subject.leaf) if subject.leaf is not None else None
         if subject.is_recurrence:
@@ -160,23 +161,28 @@ class Glossary:
         own = subject.general and self.context.definitions.get(subject.general[0])
         return bool(own and own.name.letter == "G" and own.section != self.context.section and not subject.repeats)
 
-    def _may_differ(self, subject: Subject, chain: RelationChain, finding: StepOutcome) -> bool:
-        """Whether the equation may define the name afresh, though one small change would give its earlier meaning."""
-        if subject.is_sweep or subject.role == "quantity":
-            return False
-        if subject.side.spelled().startswith("Δ"):  # each method has an update of its own
-            return True
-        has_discount = any(x.text in ("gamma", "lambda") for x in chain.sides[1])
-        if chain.signs[0] == ":=" or (finding.fault == "weight" and not (has_discount or subject.repeats)):
-            return True
-        if subject.role == "usual":
-            return not finding.is_slip or (subject.is_objective and finding.fault == "index")
+    def faults_of(self, subject: Subject, chain: RelationChain) -> set[Fault]:
+        """Return those that refute an equation for the name. With any other, it may define the name afresh."""
+        if subject.is_assignment:
+            return set()
+        is_circular = subject.repeats and not subject.is_recurrence and chain.signs[0] != ":="
+        if subject.is_sweep or subject.role in ("value", "quantity") or is_circular:
+            return set(EVERY_FAULT)
+        if chain.signs[0] == ":=" or subject.side.spelled().startswith("Δ"):  # each method has an update of its own
+            return set()
         own = subject.general and self.context.definitions.get(subject.general[0])
         is_of_this_section = own and own.section == self.context.section
-        if subject.is_recurrence:  # which may restate a series
+        if subject.role == "usual":
+            faults = set(OF_THE_PEN) - ({"index"} if subject.is_objective else set())
+        elif subject.is_recurrence:  # which may restate a series
             is_series = own and own.formula and subject.name and subject.name.letter not in letters_in(own.formula)
-            return not (is_of_this_section and is_series and finding.is_slip and finding.fault != "index")
-        return self.context.is_document and not (is_of_this_section and finding.fault in ("sign", "index", "prime"))
+            faults = set(OF_THE_PEN) - {"index"} if is_of_this_section and is_series else set()
+        elif self.context.is_document:
+            faults = {"sign", "index", "prime"} if is_of_this_section else set()
+        else:
+            faults = set(EVERY_FAULT)
+        has_discount = any(x.text in ("gamma", "lambda") for x in chain.sides[1])
+        return faults if has_discount or subject.repeats else faults - {"weight"}
 
     def _has(self, subject: Subject, judge: Judge) -> bool:
         if subject.leaf is not None and not definitions.is_new(subject.leaf, judge.scope):

@@ -180,7 +180,8 @@ class Walker:
             return slip or defined
         if isinstance(right, MDPError):
             raise right
-        finding = judges.judged(left, "=" if relation == ":=" else relation, right)
+        seeks_slips = not (subject and self.document) or bool(subject and self.glossary.faults_of(subject, chain))
+        finding = judges.judged(left, "=" if relation == ":=" else relation, right, seeks_slips)
         if subject and finding.status == "tested":
             self.glossary.restated(subject, chain, judges.symbolic)
         if finding.status in ("proved", "tested", "rounded"):
@@ -209,7 +210,7 @@ class Walker:
         is_slip = finding.is_slip and finding.fault in ("sign", "prime")
         if is_slip and letter_of(subject.side.factors[0]) == "delta":  # some take the target from the estimate
             negated = Node("negative", "", subject.formula.at, (enclosed(subject.formula),))
-            is_slip = judges.judged(subject.side, "=", negated).status not in ("proved", "tested")
+            is_slip = judges.judged(subject.side, "=", negated, seeks_slips=False).status not in ("proved", "tested")
         judges.symbolic.forget()
         return finding if is_slip else None
 

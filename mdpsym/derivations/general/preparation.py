@@ -41,6 +41,7 @@ class Statement(NamedTuple):
     outline: Outline
     premise: Premise | None = None
     is_detour: bool = False  # the sides before and after one of its own agree on every MDP
+    seeks_slips: bool = True  # which takes most of the time, and is idle if all that matters is whether it holds
 
     @property
     def is_bound(self) -> bool:

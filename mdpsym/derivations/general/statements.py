@@ -90,7 +90,7 @@ def _verdict(statement: Statement, search: Search) -> Tested | None:
     if statement.is_detour and not any(x.is_numbered for x in trial.free.values()):
         # No one passes through a hypothesis on the way to what holds without it.
         doubt, faults = None, EVERY_FAULT
-    slip = None if doubt else repair_of(statement, failed, faults)
+    slip = repair_of(statement, failed, faults) if statement.seeks_slips and not doubt else None
     if held and not slip:
         statement.context.excuses[:] = held.reading.excuses
         return _holding(held)._replace(was_spared=any(x.is_hypothesis for x in held.reading.excuses))

@@ -62,12 +62,12 @@ class Judges:
         """The letters for which a sentence nearby has an equation."""
         return {x.sides[0][0].text for x in self.nearby if x.sides[0] and x.signs in (["="], [":="])}
 
-    def judged(self, left: Node, relation: str, right: Node) -> StepOutcome:
-        """Return the outcome of one step. Raises only TooLarge."""
+    def judged(self, left: Node, relation: str, right: Node, seeks_slips: bool = True) -> StepOutcome:
+        """Return the outcome of one step. Unless it `seeks_slips`, no small change is tried. Raises only TooLarge."""
         has_model = self.symbolic.scope.model is not None
         is_brief = not has_model and relation in "=≈"  # an identity is quick to see, and a point of failure is not
         proof = self.symbolic.judged(left, relation, right, may_refute=not is_brief)
-        test = None if has_model or proof.status == "proved" else self._tested(left, relation, right)
+        test = None if has_model or proof.status == "proved" else self._tested(left, relation, right, seeks_slips)
         is_tested = test is not None and test.outcome.status == "tested"
         # The random episodes pay nothing after T, which must not excuse a finite sum with a term too many.
         is_of_rewards = (letters_in(left) | letters_in(right)) - COUNTING <= REWARDS | {"gamma"}
@@ -84,9 +84,9 @@ class Judges:
             proof = self.settings.judged(proof, self.symbolic, left, relation, right, self.nearby)
         if has_model and proof.status == "undecided":
             # What holds for every MDP holds for this one, but what fails on another says nothing of it.
-            test = self._tested(left, relation, right)
+            test = self._tested(left, relation, right, seeks_slips=False)
             return test.outcome if test and test.outcome.status == "tested" and not test.has_notes else proof
-        may_be_a_slip = relation == "=" and not (has_model or (test and test.is_excused))
+        may_be_a_slip = seeks_slips and relation == "=" and not (has_model or (test and test.is_excused))
         if may_be_a_slip and (slip := self._slip_in_algebra(proof, left, right)):
             # An MDP shows more than values for the series within a mean do.
             is_shown = test and test.outcome.is_slip and test.has_values and MEANS & letters_of([left, right])
@@ -101,11 +101,12 @@ class Judges:
             test.outcome, sides=proof.sides, facts=proof.facts, is_open=test.outcome.is_open or proof.is_open
         )
 
-    def _tested(self, left: Node, relation: str, right: Node) -> Tested | None:
-        sign = "=" if relation == "≈" else relation
+    def _tested(self, left: Node, relation: str, right: Node, seeks_slips: bool) -> Tested | None:
+        sign, seeks_slips = ("=", False) if relation == "≈" else (relation, seeks_slips)
         premise = premise_for(left, right, [*self.supposed, *self.nearby]) if sign in "<≤>≥" else None
-        test = tested(statement := Statement(left, sign, right, self.context, self._outline, premise))
-        if test and test.was_spared and relation == "=" and self._is_detour(left, right):
+        statement = Statement(left, sign, right, self.context, self._outline, premise, seeks_slips=seeks_slips)
+        test = tested(statement)
+        if seeks_slips and test and test.was_spared and relation == "=" and self._is_detour(left, right):
             again = tested(statement._replace(is_detour=True))
             test = again if again and again.outcome.fault else test
         if test and relation == "≈":
@@ -123,7 +124,8 @@ class Judges:
         """Whether the chain holds for every MDP once one of these sides is left out."""
         places = [i for i, side in enumerate(self.sides) if side is left or side is right]
         for i in (i for i in places if 0 < i < len(self.sides) - 1 and self.signs[i - 1 : i + 1] == ["=", "="]):
-            test = tested(Statement(self.sides[i - 1], "=", self.sides[i + 1], self.context, self._outline))
+            before, after = self.sides[i - 1], self.sides[i + 1]
+            test = tested(Statement(before, "=", after, self.context, self._outline, seeks_slips=False))
             if test and test.outcome.status == "tested":
                 return True
         return False

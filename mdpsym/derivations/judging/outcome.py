@@ -10,6 +10,7 @@ from mdpsym.algebra.signs.domain import Interval
 from mdpsym.checks.verdict import Counterexample, Sentence, StepStatus
 from mdpsym.derivations.general.names.context import Definition, Key
 from mdpsym.derivations.meaning.scope import Facts
+from mdpsym.derivations.repairs import OF_THE_PEN, Fault
 from mdpsym.errors import MDPError
 
 
@@ -25,16 +26,16 @@ class StepOutcome:
     facts: tuple[Facts, ...] = ()  # of each side
     is_open: bool = False  # it may be a condition on quantities that the text leaves open
     is_solved: bool = False  # it may be an equation that is being solved for γ
-    fault: str | None = None  # the kind of small change that would make it right, if it is wrong
+    fault: Fault | None = None  # the kind of small change that would make it right, if it is wrong
     definitions: Mapping[Key, Definition] = field(default_factory=dict)  # those that the change is in, once mended
     as_read: "StepOutcome | None" = None  # its refutation, if a doubt spares it
 
     @property
     def is_slip(self) -> bool:
-        """Whether it is wrong in a way that no hypothesis would explain, as one might a max in the place of a mean."""
-        return self.status == "wrong" and self.fault not in (None, "meaning", "second policy", "direction")
+        """Whether it is wrong in a way that no hypothesis would explain."""
+        return self.status == "wrong" and self.fault in OF_THE_PEN
 
-    def mended(self, advice: str, fault: str) -> "StepOutcome":
+    def mended(self, advice: str, fault: Fault) -> "StepOutcome":
         """Return its refutation, with a change that completes "It would hold"."""
         wrong = self.as_read or self
         return replace(wrong, lines=(*wrong.lines, (f"It would hold {advice}.",)), facts=self.facts, fault=fault)
