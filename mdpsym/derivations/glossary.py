@@ -7,6 +7,7 @@ import sympy as sp
 from flint import fmpq
 
 from mdpsym.derivations import definitions
+from mdpsym.derivations.faults import EVERY_FAULT, OF_THE_PEN, Fault
 from mdpsym.derivations.general.names.context import Context
 from mdpsym.derivations.general.names.definitions import definition_from, head_of
 from mdpsym.derivations.judging.judge import Judge
@@ -19,7 +20,6 @@ from mdpsym.derivations.meaning.names import indexed_letters, letters_in
 from mdpsym.derivations.meaning.scope import GAMMA, Definition, Facts, Scope, template_of
 from mdpsym.derivations.nearby_values import Settings
 from mdpsym.derivations.proof.opaque_terms import Entry, Tail
-from mdpsym.derivations.repairs import EVERY_FAULT, OF_THE_PEN, Fault
 from mdpsym.derivations.subjects import Subject
 from mdpsym.derivations.syntax.parser import Node
 from mdpsym.derivations.syntax.relation_chains import RelationChain
@@ -128,6 +128,11 @@ class Glossary:
         role, is_wrong, is_defining = subject.role, finding.status == "wrong", chain.signs[0] == ":="
         if subject.is_assignment:
             return self.updated(subject.side, judge.scope)
+        if subject.general and subject.is_of_the_model:  # later steps may mean the name as this one does
+            key, definition = subject.general
+            own = definition._replace(rivals_the_model="defined" if is_defining and not is_wrong else "claimed")
+            if not (is_wrong and key in self.context.definitions):
+                self.context.definitions[key] = own
         if is_wrong and finding.fault == "index" and self._restates_a_return(subject) and not is_defining:
             return finding.doubted("this section may number the rewards in another way than an earlier one")
         if role == "value" or (is_wrong and finding.fault in self.faults_of(subject, chain)):
@@ -194,6 +199,7 @@ class Glossary:
         """Return None if the formula has the name itself, and so is a claim."""
         name, formula, facts = subject.leaf, subject.formula, Facts()
         formula = None if formula and formula.kind == "cases" else formula
+        is_circular = subject.repeats and not subject.is_of_the_model  # whose letters have many shapes
         try:
             facts = judge.read(formula, {})[1] if formula and name is not None else facts
         except (Unbound, Unavailable):  # it has parameters that range over the model
@@ -201,10 +207,10 @@ class Glossary:
         except TooLarge:
             raise
         except MDPError:
-            if subject.repeats:
+            if is_circular:
                 return None
             formula = None
-        if definitions.is_recursion(name, facts) if name is not None else subject.repeats:
+        if definitions.is_recursion(name, facts) if name is not None else is_circular:
             return None
         is_rough, written = chain.signs[0] == "≈", subject.side.written()
         if name is not None:

@@ -11,8 +11,9 @@ from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import chain, pairwise, zip_longest
-from typing import Literal, NamedTuple, get_args
+from typing import NamedTuple
 
+from mdpsym.derivations.faults import IN_ARITHMETIC, Fault
 from mdpsym.derivations.general.names.definitions import head_of
 from mdpsym.derivations.general.names.notation import (
     is_index,
@@ -50,11 +51,6 @@ class Repair(NamedTuple):
 
 
 Change = Callable[[Node, bool], Iterator[Repair]]  # of a node, which may stand in a script
-Fault = Literal["factor", "sign", "prime", "weight", "index", "policy", "second policy", "meaning", "direction"]
-EVERY_FAULT: tuple[Fault, ...] = get_args(Fault)
-IN_ARITHMETIC: tuple[Fault, ...] = ("sign", "weight", "index")
-# No hypothesis would explain these, as one might a max in the place of a mean.
-OF_THE_PEN: tuple[Fault, ...] = (*IN_ARITHMETIC, "factor", "prime", "policy")
 WITH_A_BASELINE = "with a baseline that does not depend on the action"
 _OTHER_VALUE = {"v": "q", "V": "Q", "q": "v", "Q": "V"}
 _POLICY_LABEL = re.compile(r"(π_)?[πθ][\u0302-\u0304]?('|_old|_new|_\d|_[kint]([-+]1)?)?|[μb*]")

@@ -84,6 +84,12 @@ class Subject:
         return [x for x in names if (x.stem, bool(x.policy), [len(index.entries) for index in x.indices]) == own]
 
     @property
+    def is_of_the_model(self) -> bool:
+        """Whether it gives a reward or a probability by others, and so for any MDP."""
+        is_named = self.role == "quantity" and self.name and self.name.letter in MODEL
+        return bool(is_named and self.formula and MODEL & letters_of([self.formula]))
+
+    @property
     def is_recurrence(self) -> bool:
         """As v_{k+1} = r + γPv_k is, and v_1 = r_1 + γv_2 is not."""
         is_general = self.name and any(split_index(index)[0] for index in self.name.indices)
@@ -116,7 +122,8 @@ class Subject:
             unsigned(term).spelled().replace("*", "") in (own, f"(1-α){own}", f"(1-η){own}", f"(1-τ){own}")
             for term in terms
         ]
-        return any(is_kept) and (bool(self.name and self.name.arguments) or all(x.kind != "NUMBER" for x in terms))
+        may_count = bool(self.name and self.name.arguments) and self.role != "value"  # as N(s) = N(s) + 1 does
+        return any(is_kept) and (may_count or all(x.kind != "NUMBER" for x in terms))
 
 
 def _is_solved(operand: Node) -> bool:

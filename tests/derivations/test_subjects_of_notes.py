@@ -101,3 +101,52 @@ def test_a_bound_is_not_tested_by_itself_or_by_what_is_to_be_shown(steps, notes)
 )
 def test_what_is_false_in_these_subjects_does_not_pass(false):
     assert not ms.check_derivation(false).passes
+
+
+# Zhao, Mathematical Foundations of Reinforcement Learning, Lemma 9.2
+TOTAL = r"\Pr_\pi(s'|s) \doteq \sum_{k=0}^\infty \gamma^k [P_\pi^k]_{ss'}"
+
+
+def test_a_probability_that_the_text_defines_keeps_that_meaning(steps):
+    later = [
+        r"\sum_{s'} \Pr_\pi(s'|s) = \frac{1}{1-\gamma}",
+        r"\Pr_\pi(s'|s) = [(I + \gamma P_\pi)^{-1}]_{ss'}",
+        r"\Pr_\pi(s'|s) = [(I - \gamma P_\pi)^{-1}]_{ss'}",
+        r"v_\pi(s) = r_\pi(s) + \gamma \sum_{s'} P_\pi(s'|s) v_\pi(s')",
+    ]
+    found = steps("\n\n".join(f"$${x}$$" for x in [TOTAL, *later]))
+    assert [x.status for x in found] == ["definition", "tested", "wrong", "tested", "tested"]
+
+
+def test_a_slip_in_the_formula_for_a_probability_is_refuted_once_and_proves_nothing(steps):
+    found = steps(
+        r"$$P_\pi(s'|s) = \gamma \sum_a \pi(a|s) p(s'|s,a)$$" + "\n\n"
+        r"$$v_\pi(s) = r_\pi(s) + \sum_{s'} P_\pi(s'|s) v_\pi(s')$$"
+    )
+    assert [x.status for x in found] == ["wrong", "undecided"]
+
+
+@pytest.mark.parametrize(
+    "notes",
+    [
+        r"E[q_t(⟦s_{t+1}¦s_t⟧, A)] = \sum_a \pi_t(a|s_{t+1}) q_t(s_{t+1},a)",
+        r"E[q(s', A)] = \sum_a ⟦\pi(a|s')¦⟧ q(s',a)",
+        r"q_\pi(s,a) = E[R + \gamma q_\pi(S', ⟦A'¦A⟧) | s, a]",
+        r"v_*(s) = \max (R_s^a + \gamma \sum_{s'} P_{ss'}^a v_*(⟦s'¦s⟧))",
+    ],
+)
+def test_an_action_that_no_sign_names_is_found_from_its_place(steps, notes):
+    right, (wrong,) = copies(notes)
+    assert steps(right)[-1].status == "tested"
+    assert steps(wrong)[-1].status == "wrong"
+
+
+def test_an_equation_of_matrices_may_be_solved_for_its_unknown(steps):
+    chain = r"\begin{bmatrix} 0.5 & 0.5 \\ 0.2 & 0.8 \end{bmatrix}"
+    assert steps(rf"[x, 1-x] {chain} = [x, 1-x]")[0].status == "undecided"
+    assert steps(rf"[0.5, 0.5] {chain} = [0.5, 0.5]")[0].status == "wrong"
+
+
+def test_a_number_added_to_a_policys_value_is_no_update(steps):
+    assert steps(r"v_\pi(s_2) = 1 + v_\pi(s_2)")[0].status == "undecided"
+    assert steps(r"N(s) = N(s) + 1")[0].status == "update"

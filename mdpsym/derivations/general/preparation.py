@@ -10,6 +10,7 @@ from typing import NamedTuple
 from flint import fmpq
 
 from mdpsym.algebra.expressions.symbols import GREEK
+from mdpsym.derivations.faults import EVERY_FAULT
 from mdpsym.derivations.general.formulas.dots import without_dots
 from mdpsym.derivations.general.formulas.translate import Translator
 from mdpsym.derivations.general.mdps.arithmetic import ONE
@@ -24,7 +25,6 @@ from mdpsym.derivations.general.names.translation import Feature, Outline, Usage
 from mdpsym.derivations.general.premises import Premise
 from mdpsym.derivations.general.trials import Trial
 from mdpsym.derivations.letters import HORIZONS, TIMES, VALUE_FUNCTIONS
-from mdpsym.derivations.repairs import EVERY_FAULT
 from mdpsym.derivations.syntax.parser import Node, Unreadable
 from mdpsym.derivations.syntax.reach import product_of
 

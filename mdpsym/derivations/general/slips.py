@@ -11,6 +11,7 @@ from heapq import nsmallest
 from itertools import chain, takewhile, zip_longest
 from typing import NamedTuple
 
+from mdpsym.derivations.faults import IN_ARITHMETIC, Fault
 from mdpsym.derivations.general.mdps.paths import TooMuchWork
 from mdpsym.derivations.general.names.context import Definition, Key
 from mdpsym.derivations.general.names.readings import Option, Reading, all_readings
@@ -18,7 +19,7 @@ from mdpsym.derivations.general.preparation import Statement
 from mdpsym.derivations.general.search import MOST_WORK, Attempt, Search
 from mdpsym.derivations.general.trials import Trial
 from mdpsym.derivations.kinds import letters_of
-from mdpsym.derivations.repairs import IN_ARITHMETIC, WITH_A_BASELINE, Fault, repairs_of, with_change_doubled
+from mdpsym.derivations.repairs import WITH_A_BASELINE, repairs_of, with_change_doubled
 from mdpsym.derivations.syntax.macros import shallow
 from mdpsym.derivations.syntax.parser import Node, tree_of
 from mdpsym.errors import MDPError

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import NamedTuple
 
+from mdpsym.derivations.faults import EVERY_FAULT, Fault
 from mdpsym.derivations.general.counterexamples import refutation
 from mdpsym.derivations.general.doubts import (
     doubt_about,
@@ -26,7 +27,6 @@ from mdpsym.derivations.general.slips import repair_of
 from mdpsym.derivations.general.trials import Trial
 from mdpsym.derivations.judging.outcome import StepOutcome
 from mdpsym.derivations.letters import BASELINES, STANDARD, VISITS
-from mdpsym.derivations.repairs import EVERY_FAULT, Fault
 
 _RELATIONS = ("=", "<", "≤", ">", "≥", "∝")
 

@@ -12,6 +12,7 @@ from itertools import islice
 import sympy as sp
 
 from mdpsym.algebra.expressions.symbols import GREEK
+from mdpsym.derivations.faults import IN_ARITHMETIC
 from mdpsym.derivations.general.first_pass import outline_of
 from mdpsym.derivations.general.names.context import Context
 from mdpsym.derivations.general.names.notation import variable_of
@@ -27,7 +28,7 @@ from mdpsym.derivations.meaning.names import letters_in
 from mdpsym.derivations.meaning.scope import GAMMA, Scope
 from mdpsym.derivations.nearby_values import Settings
 from mdpsym.derivations.proof.opaque_terms import Entry, Tail, is_counting, leaves_of
-from mdpsym.derivations.repairs import IN_ARITHMETIC, repairs_of
+from mdpsym.derivations.repairs import repairs_of
 from mdpsym.derivations.syntax.parser import Node
 from mdpsym.derivations.syntax.reach import free_names, has_zero_put_in
 from mdpsym.derivations.syntax.relation_chains import RelationChain

@@ -8,9 +8,9 @@ import sympy as sp
 
 from mdpsym.algebra.signs.domain import Interval
 from mdpsym.checks.verdict import Counterexample, Sentence, StepStatus
+from mdpsym.derivations.faults import OF_THE_PEN, Fault
 from mdpsym.derivations.general.names.context import Definition, Key
 from mdpsym.derivations.meaning.scope import Facts
-from mdpsym.derivations.repairs import OF_THE_PEN, Fault
 from mdpsym.errors import MDPError
 
 

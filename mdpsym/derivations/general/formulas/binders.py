@@ -101,8 +101,9 @@ def bound_term(translation: Translation, sign: Node, factors: Sequence[Node]) ->
 
 def _implied_range(translation: Translation, kind: str, factors: Sequence[Node]) -> Node | None:
     """With nothing below it, a sign runs over the arguments that stand nowhere outside it. A max takes the actions."""
-    brackets = (part for factor in factors for part in factor.walk() if part.kind == "bracket")
-    entries = (entry for bracket in brackets for entry in bracket.parts[0].entries)
+    kinds = ("bracket",) if kind == "sum" else ("bracket", "SUP")  # as R_s^a has its action
+    places = (part for factor in factors for part in factor.walk() if part.kind in kinds)
+    entries = (entry for place in places for entry in place.parts[0].entries)
     inner = {
         x.spelled()
         for factor in factors

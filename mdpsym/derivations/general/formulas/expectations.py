@@ -19,6 +19,7 @@ from mdpsym.derivations.general.names.notation import (
     Variable,
     clauses_of,
     is_index,
+    state_beside,
 )
 from mdpsym.derivations.general.names.policies import PI, implied_policy, policy_of
 from mdpsym.derivations.general.names.probabilities import Condition, conditions_of, visits_of
@@ -42,6 +43,7 @@ def expectation(translation: Translation, sign: Node, inside: Node, is_variance:
     halves = clauses_of(inside._replace(parts=inside.parts[2:])) if inside.separators else ()
     rest = [clause for half in halves for clause in half]
     drawn, stated, label = subscript_of(translation, sign, body)
+    body = body if drawn or stated or rest else _with_actions_placed(translation, body)
     given, named = conditions_of(translation, [*stated, *rest])
     if any(x.variable.key == "s" for x in given) and "(S)" in body.spelled() and "S'" not in body.spelled():
         translation.doubt("S may be the next state")
@@ -91,6 +93,18 @@ def expectation(translation: Translation, sign: Node, inside: Node, is_variance:
         return Term("number", first)
     second = moment(lambda point: (x := value(point)) * x)
     return Term("number", lambda point: second(point) - (x := first(point)) * x)
+
+
+def _with_actions_placed(translation: Translation, body: Node) -> Node:
+    """In E[q(s′, A)], with no conditions, the action may be the one that is taken in s′."""
+    state = state_beside(action := Node("NAME", "A", body.at), [body])
+    if not (state and state.scripts) or "A" in translation.names.bound:
+        return body
+    placed = Option(True, f"A is the action in {state.written()}")
+    if not translation.choose("where A is taken", Option(False), placed):
+        return body
+    later = state._replace(parts=(action, *state.scripts))
+    return body.replaced(lambda node: later if node.spelled() == "A" else node if node.scripts else None)
 
 
 def _anchor(translation: Translation, given: list[Condition], clauses: list[Clause]) -> Callable[[Point], int] | None:

@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from flint import fmpq
 
@@ -34,6 +34,8 @@ class Definition(NamedTuple):
     operand: Node | None = None
     section: int = 0
     is_inline: bool = False
+    # Of a name of the model, the text's formula is a second reading. One that it only claimed proves nothing.
+    rivals_the_model: Literal["", "defined", "claimed"] = ""
     is_mended: bool = False  # of a slip that an earlier step has shown
     earlier: tuple[Definition, ...] = ()  # the others of its section, of which this may be just one case
 

@@ -8,6 +8,7 @@ from functools import cache
 
 import numpy as np
 
+from mdpsym.derivations.faults import EVERY_FAULT
 from mdpsym.derivations.general.mdps.arithmetic import ZERO, Undefined, Value, hashable
 from mdpsym.derivations.general.mdps.paths import Formula, Point, Slot
 from mdpsym.derivations.general.names.context import Definition, Key
@@ -157,6 +158,10 @@ def _chosen(translation: Translation, name: Name, key: Key) -> Definition | None
     translation.context.consulted.update([name.letter] * bool(own))
     if own and id(own) in translation.expanding:
         return own
+    if own and own.rivals_the_model:
+        note, is_claimed = f"{own.name.written} has the text's own formula", own.rivals_the_model == "claimed"
+        rival = Option(own, note, is_excuse=is_claimed, explains=EVERY_FAULT)
+        return translation.choose(f"the definition of {key}", Option(None), rival)
     is_standard = bool(usual) or name.letter in VALUE_FUNCTIONS | REWARDS | VISITS | {"G"}
     is_open_to_change = name.letter in VALUES or name.letter == translation.outline.subject
     if own and own.formula:
