@@ -182,8 +182,9 @@ class Glossary:
         elif subject.is_recurrence:  # which may restate a series
             is_series = own and own.formula and subject.name and subject.name.letter not in letters_in(own.formula)
             faults = set(OF_THE_PEN) - {"index"} if is_of_this_section and is_series else set()
-        elif self.context.is_document:
-            faults = {"sign", "index", "prime"} if is_of_this_section else set()
+        elif self.context.is_document:  # where numbers alone are those of the next example
+            is_restated = is_of_this_section and subject.formula and letters_in(subject.formula)
+            faults = {"sign", "index", "prime"} if is_restated else set()
         else:
             faults = set(EVERY_FAULT)
         has_discount = any(x.text in ("gamma", "lambda") for x in chain.sides[1])

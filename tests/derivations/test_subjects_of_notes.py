@@ -150,3 +150,31 @@ def test_an_equation_of_matrices_may_be_solved_for_its_unknown(steps):
 def test_a_number_added_to_a_policys_value_is_no_update(steps):
     assert steps(r"v_\pi(s_2) = 1 + v_\pi(s_2)")[0].status == "undecided"
     assert steps(r"N(s) = N(s) + 1")[0].status == "update"
+
+
+@pytest.mark.parametrize(
+    "notes",
+    [
+        r"0. 5 \cdot 1 + 0. 5 \cdot (- 1) = ⟦0¦0. 5⟧",
+        r"1 0 0 \times 0. 0 2 5 = ⟦2. 5¦2 5⟧",
+        r"\int \nabla ⟦logp¦p⟧(x|\theta) p(x|\theta) dx = \int \nabla p(x|\theta) dx",
+    ],
+)
+def test_spaces_count_as_they_print(steps, notes):
+    right, (wrong,) = copies(notes)
+    assert steps(right)[-1].status in ("proved", "tested")
+    assert steps(wrong)[-1].status == "wrong"
+
+
+@pytest.mark.parametrize(
+    "notes",
+    [
+        r"$$c_t = \frac{0.6}{0.2} = 3$$" + "\n\n" + r"$$c_t = \frac{0.2}{0.6} = \frac13$$",
+        r"Since $v_{\pi_k}^{(0)} = v_{\pi_{k-1}}$, we have"
+        r" $$r_{\pi_k} + \gamma P_{\pi_k} v_{\pi_k}^{(0)} = r_{\pi_k} + \gamma P_{\pi_k} v_{\pi_{k-1}}$$",
+        r"$$\bar v_\pi^0 = d_0^T v_\pi$$" + "\n\n"
+        r"$$\nabla_\theta \bar v_\pi^0 = \sum_s \rho_\pi(s) \sum_a \nabla_\theta \pi(a|s,\theta) q_\pi(s,a)$$",
+    ],
+)
+def test_what_the_text_has_said_of_a_name_spares_a_step(steps, notes):
+    assert "wrong" not in [step.status for step in steps(notes)]

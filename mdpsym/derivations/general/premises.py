@@ -1,4 +1,4 @@
-"""A hypothesis such as u ≤ v, under which a bound is tried only on the vectors that meet it."""
+"""Hypotheses on values, such as u ≤ v. Under one, a bound is tried only on the vectors that meet it."""
 
 from __future__ import annotations
 
@@ -9,11 +9,12 @@ from typing import NamedTuple
 from mdpsym.derivations.general.names.definitions import head_of
 from mdpsym.derivations.general.names.notation import Name
 from mdpsym.derivations.kinds import letters_of
-from mdpsym.derivations.letters import OPERANDS
+from mdpsym.derivations.letters import OPERANDS, STATE_VALUES, VALUES
 from mdpsym.derivations.syntax.parser import Node, tree_of
 from mdpsym.derivations.syntax.reach import enclosed, free_names, product_of
 from mdpsym.derivations.syntax.relation_chains import RelationChain
 from mdpsym.derivations.syntax.templates import formula_of
+from mdpsym.derivations.syntax.tokens import Token
 from mdpsym.errors import MDPError
 
 _LONGEST_NAME = 24  # tokens
@@ -37,6 +38,24 @@ def premise_for(left: Node, right: Node, stated: Iterable[RelationChain]) -> Pre
                 if len(heads) == 2 and heads <= spelled and heads != own and any(map(_is_free, names)):
                     return _premise(sides, chain.signs[0])
     return None
+
+
+def related_values(stated: Iterable[RelationChain]) -> list[tuple[str, set[str]]]:
+    """Return the sign and the letters of each that relates values alone, as V^* ≤ V and v_π = v_* do."""
+    found = []
+    for chain in stated:
+        letters = {side[0].text if side else "" for side in chain.sides}
+        if chain.signs and set(chain.signs) <= set("<≤>≥") and letters <= VALUES:
+            found.append((chain.signs[0], letters))
+        elif chain.signs == ["="] and letters <= STATE_VALUES and all(map(_is_labelled, chain.sides)):
+            found.append(("=", letters))
+    return found
+
+
+def _is_labelled(side: list[Token]) -> bool:
+    with suppress(MDPError):
+        return len(side) <= _LONGEST_NAME and bool((name := _vector_of(tree_of(side, 0))) and name.head.scripts)
+    return False
 
 
 def _vector_of(side: Node) -> Name | None:

@@ -121,8 +121,10 @@ class Trial:
         return all(map(is_attained, [self.family.gamma] if self.family.gamma else _ODD_DISCOUNTS))
 
     def has_zero_side(self) -> bool:
+        """Not by a name that only it has, whose gradient is 0 since the text was not understood."""
         pairs = [pair for seed in range(FEWEST_MDPS) for _, *pair in self._sides(random_mdp(self.family, seed))]
-        return any(all(vanishes(pair[i]) for pair in pairs) for i in (0, 1))
+        known = (i for i in (0, 1) if "mean" in self.sides[i].features or not self.sides[i].unknown)
+        return any(all(vanishes(pair[i]) for pair in pairs) for i in known)
 
     def has_values_where_it_fails(self, other: Trial) -> bool:
         """Whether its sides have values at half the points where the other fails. If not, it holds by saying less."""

@@ -17,7 +17,7 @@ from mdpsym.derivations.general.first_pass import outline_of
 from mdpsym.derivations.general.names.context import Context
 from mdpsym.derivations.general.names.notation import variable_of
 from mdpsym.derivations.general.names.translation import Outline
-from mdpsym.derivations.general.premises import premise_for
+from mdpsym.derivations.general.premises import premise_for, related_values
 from mdpsym.derivations.general.preparation import Statement
 from mdpsym.derivations.general.statements import Tested, tested
 from mdpsym.derivations.judging.judge import Judge
@@ -36,7 +36,6 @@ from mdpsym.errors import listed
 
 _MOST_REPAIRS, _LARGEST_REPAIRED = 60, 130  # the latter in nodes, as each repair is read afresh
 _NEVER_REDEFINED = VALUES | MODEL | ON_A_PATH | COUNTING | SHARES | {"pi", "G", "E", "nabla"}
-_STATE_VALUE = re.compile(r"[vV].?\{[^()]*\}(\(s\))?")
 _NOT_EXACT = "it is not shown to be exact, and the error of an approximation is not judged"
 
 
@@ -135,9 +134,11 @@ class Judges:
         """Return what the text says of the step that the random MDPs did not keep to."""
         if self.is_supposed and (not refuted.is_slip or refuted.fault == "weight"):
             return "it has a premise or a condition"
-        if relation != "=" and refuted.fault != "direction" and self._is_ordered(letters_of([left, right])):
+        related = related_values(self.nearby)
+        is_ordered = any(sign != "=" and letters <= letters_of([left, right]) for sign, letters in related)
+        if relation != "=" and refuted.fault != "direction" and is_ordered:
             return "a sentence compares its values"
-        if refuted.fault in ("policy", "second policy", "meaning") and self._equates_values():
+        if refuted.fault in ("policy", "second policy", "meaning") and any(sign == "=" for sign, _ in related):
             return "a sentence says that two values are equal"
         may_be_chosen = not refuted.is_slip and refuted.fault != "direction"  # the action
         variables = self.symbolic.letters.counting | ({"a"} if may_be_chosen else set())
@@ -149,17 +150,6 @@ class Judges:
         """The letters for which a later remark has an equation, which the random MDPs knew nothing of."""
         later = (x for x in (*self.supposed, *self.nearby) if x.sides[0] and x.start > side.at)
         return {x.sides[0][0].text for x in later if x.signs in (["="], [":="])}
-
-    def _equates_values(self) -> bool:
-        """Whether a sentence nearby has an equation such as v_π = v_*, between the values of two policies."""
-        equations = [x.sides for x in self.nearby if x.signs == ["="]]
-        texts = (["".join(token.text for token in side) for side in sides] for sides in equations)
-        return any(all(map(_STATE_VALUE.fullmatch, sides)) for sides in texts)
-
-    def _is_ordered(self, letters: set[str]) -> bool:
-        """Whether a sentence nearby has a bound such as V^* ≤ V between two of these values."""
-        bounds = (x for x in self.nearby if set(x.signs) <= set("<>≤≥"))
-        return any(all(side and side[0].text in letters & VALUES for side in x.sides) for x in bounds)
 
     def _slip_in_algebra(self, proof: StepOutcome, left: Node, right: Node) -> StepOutcome | None:
         """Refute a step that a doubt would spare, if a small change makes an identity of it.

@@ -16,6 +16,9 @@ _LOWERED = dict(zip("₀₁₂₃₄₅₆₇₈₉₊₋₌ₙᵢₖₜₘⱼ�
 _NUMBER = re.compile(r"(?:[0-9]+(?:\.[0-9]+)?|\.[0-9]+)(?:[eE][-+−]?[0-9]+)?")
 _THOUSANDS = re.compile(r"[1-9][0-9]{0,2}(?:(?:\{,\}|\\,)[0-9]{3})+(?![0-9])(?:\.[0-9]+)?")
 _COMMA_THOUSANDS = re.compile(r"[1-9][0-9]{0,2}(?:,[0-9]{3})+(?![0-9])(?:\.[0-9]+)?")
+# TeX prints no space in 0. 2 5, which is how scanned books come.
+_SPACED_NUMBER = re.compile(r"(?=[0-9.]+ (?:\. ?)?[0-9])[0-9]+(?: [0-9]+)*(?: ?\. ?[0-9]+(?: [0-9]+)*)?")
+_IN_A_NUMBER = (".", "e", "E", ",", "{", r"\,", " ")
 _DECIMAL_COMMA = re.compile(r"[0-9]+\{,\}[0-9]+")
 _TIMES_TEN = re.compile(r" *10[\^⁻⁰¹²³⁴-⁹]")
 _LETTERS_OF_FORMULAS = [[word] for word in ("LATIN", "GREEK", "MATHEMATICAL", "SCRIPT", "DOUBLE-STRUCK", "MICRO")]
@@ -29,6 +32,7 @@ _NO_FACTORS = ("", "}", ")", "]", "=", r"\|", r"\le", r"\leq", r"\ge", r"\geq", 
 _TAKE_ARGUMENTS = {*words.WORDS, *words.UPRIGHT, *words.BOLD, *words.ACCENTS, *words.FRACTIONS, *words.DRESSING}
 _LATER = re.compile(r"(>|≥|\\g[et]|\\geq)\s*(t)")
 _DIFFERENTIALS = re.compile(r"(d[sarxyu]){2,}")
+_APPLIED = re.compile(r"(log|ln|exp|max|min)([pPqQvVf])")  # as in logp(x), which has lost a space
 _SHORTEST_WORD = 4  # fewer letters in a row are a product
 
 
@@ -165,19 +169,23 @@ class _Lexer(CommandReader):
             return self.add("DOTS", "⋯", piece)
         if piece.text == "." and not stream.peek()[0].isdecimal():
             return self.add("STOP", ".", piece)
-        ahead = stream.peek(12) if stream.peek()[0] in (".", "e", "E", ",", "{", r"\,") or piece.text == "." else []
+        ahead = stream.peek(24) if stream.peek()[0] in _IN_A_NUMBER or piece.text == "." else []
         coming = piece.text + "".join(ahead[: ahead.index("")] if "" in ahead else ahead)
         found = _THOUSANDS.match(coming) or (not self.brackets and _COMMA_THOUSANDS.match(coming))
-        written = (found or _DECIMAL_COMMA.match(coming) or _NUMBER.match(coming))[0]  # type: ignore[index]
+        spaced = None if self.plain else _SPACED_NUMBER.match(coming)
+        written = (found or spaced or _DECIMAL_COMMA.match(coming) or _NUMBER.match(coming))[0]  # type: ignore[index]
         taken = piece.text
         while taken != written:
             taken += stream.take().text
-        self.add("NUMBER", re.sub(r"[{},\\]", "", written) if found else written.replace("{,}", "."), piece)
+        self.add("NUMBER", re.sub(r"[{},\\ ]", "", written) if found or spaced else written.replace("{,}", "."), piece)
 
     def letters(self, piece: Piece) -> None:
         stream, word = self.stream, piece.text
         if word in words.FUNCTIONS and word not in self.names:
             return self.add("OPERATOR", words.FUNCTIONS[word], piece)
+        if word not in self.names and (joined := _APPLIED.fullmatch(word)) and stream.peek()[0] in ("(", "_", "^"):
+            self.add("OPERATOR", words.FUNCTIONS[joined[1]], piece)
+            return self.add("NAME", joined[2], piece)
         if word == "x" and self.plain and _TIMES_TEN.match(self.text, piece.end) and self.follows("NUMBER"):
             return self.add("TIMES", "*", piece)
         if word == "Pr" and word not in self.names:

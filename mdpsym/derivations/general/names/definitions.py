@@ -160,8 +160,8 @@ def _chosen(translation: Translation, name: Name, key: Key) -> Definition | None
         return own
     if own and own.rivals_the_model:
         note, is_claimed = f"{own.name.written} has the text's own formula", own.rivals_the_model == "claimed"
-        rival = Option(own, note, is_excuse=is_claimed, explains=EVERY_FAULT)
-        return translation.choose(f"the definition of {key}", Option(None), rival)
+        rival = Option(True, note, is_excuse=is_claimed, explains=EVERY_FAULT)
+        return own if translation.choose(f"the formula of {key}", Option(False), rival) else None
     is_standard = bool(usual) or name.letter in VALUE_FUNCTIONS | REWARDS | VISITS | {"G"}
     is_open_to_change = name.letter in VALUES or name.letter == translation.outline.subject
     if own and own.formula:
