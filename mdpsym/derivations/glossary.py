@@ -152,6 +152,8 @@ class Glossary:
                 finding = replace(finding, sides=())
             lines = assumed(finding, "=", judge.scope, is_premise=True).lines if finding.sides else ()
             judge.forget()
+            if subject.is_sweep and not (is_defining or any(x.text == "alpha" for x in chain.sides[1])):
+                return None  # with no step size, it is a claim about the iterates of dynamic programming
             return StepOutcome("definition" if is_defining or role == "usual" else "update", lines)
         is_of_an_example = subject.formula is not None and not letters_in(subject.formula)  # as a written-out r_π is
         if (subject.repeats and not is_defining) or (

@@ -111,7 +111,7 @@ class Subject:
             return False
         own = [x.spelled() for x in self.name.indices]
         is_earlier = any([x.spelled() for x in other.indices] != own for other in self.repeats)
-        return is_earlier and bool({"sum", "E", "P"} & letters_of([self.formula]))
+        return is_earlier and bool({"sum", "int", "E", "P"} & letters_of([self.formula]))
 
     @property
     def is_assignment(self) -> bool:

@@ -178,3 +178,43 @@ def test_spaces_count_as_they_print(steps, notes):
 )
 def test_what_the_text_has_said_of_a_name_spares_a_step(steps, notes):
     assert "wrong" not in [step.status for step in steps(notes)]
+
+
+def test_a_bound_on_a_greedy_policy_does_not_pass_by_taking_it_to_be_optimal(steps):
+    # Singh and Yee, An Upper Bound on the Loss from Approximate Optimal-Value Functions
+    right, (wrong,) = copies(
+        r"Let $\pi_k$ be greedy for $v_k$. Then $$\|v^* - v_{\pi_k}\|_\infty"
+        r" \le \frac{2\gamma}{1⟦-¦+⟧\gamma} \|v^* - v_k\|_\infty$$"
+    )
+    assert steps(right)[-1].status == "tested"
+    assert steps(wrong)[-1].status != "tested"
+
+
+@pytest.mark.parametrize(
+    ("sweep", "status"),
+    [
+        (r"v_{k+1}(s) = \max_a (r(s,a) + \gamma \int_S v_k(s) p(ds'|s,a))", "wrong"),
+        (r"Q_{k+1}(s,a) = r(s,a) + \gamma \max_{a'} \sum_{s'} P(s'|s,a) Q_k(s',a')", "undecided"),
+        (r"v_{k+1} = r_{\pi+1} + \gamma P_{\pi+1} v_k", "undecided"),
+        (r"v_{k+1}(s) = (1-\alpha) v_k(s) + \alpha E[r + \gamma v_k(s')|s]", "update"),
+    ],
+)
+def test_a_sweep_that_fails_is_no_update_unless_it_has_a_step_size(steps, sweep, status):
+    assert steps(sweep)[0].status == status
+
+
+def test_a_series_in_another_books_numbering_is_spared_and_a_slip_in_one_term_is_not(steps):
+    usage = r"$$G_t = R_{t+1} + \gamma G_{t+1}$$" + "\n\n" + r"$$v(s) = E[R_{t+1} + \gamma v(S_{t+1}) | S_t = s]$$"
+    series = r"$$v_\pi(s) = E[R_t + \gamma R_{t+1} + \gamma^2 R_{t+2} + \cdots | S_t = s]$$"
+    backup = r"$$v_\pi(s) = E[R_t + \gamma v_\pi(S_{t+1}) | S_t = s]$$"
+    assert steps(f"{usage}\n\n{series}")[-1].status == "undecided"
+    assert steps(f"{usage}\n\n{backup}")[-1].status == "wrong"
+
+
+def test_two_values_that_a_sentence_equates_may_have_accents(steps):
+    assert steps(r"Since $v_\pi = \tilde v^*$, $$T^\pi \tilde v^* = T^\pi v_\pi$$")[-1].status == "undecided"
+
+
+def test_a_probability_with_other_arguments_than_its_formula_is_undecided(steps):
+    markov = r"$$P^\pi(S_{t+1} \in B | S_0, A_0, \dots, S_t, A_t) = p(B | S_t, A_t)$$"
+    assert "wrong" not in [step.status for step in steps(f"{markov}\n\n{markov}")]

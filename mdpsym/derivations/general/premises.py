@@ -44,7 +44,7 @@ def related_values(stated: Iterable[RelationChain]) -> list[tuple[str, set[str]]
     """Return the sign and the letters of each that relates values alone, as V^* ≤ V and v_π = v_* do."""
     found = []
     for chain in stated:
-        letters = {side[0].text if side else "" for side in chain.sides}
+        letters = {side[0].text[:1] if side and side[0].kind == "NAME" else "" for side in chain.sides}
         if chain.signs and set(chain.signs) <= set("<≤>≥") and letters <= VALUES:
             found.append((chain.signs[0], letters))
         elif chain.signs == ["="] and letters <= STATE_VALUES and all(map(_is_labelled, chain.sides)):

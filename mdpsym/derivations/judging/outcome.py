@@ -11,6 +11,7 @@ from mdpsym.checks.verdict import Counterexample, Sentence, StepStatus
 from mdpsym.derivations.faults import OF_THE_PEN, Fault
 from mdpsym.derivations.general.names.context import Definition, Key
 from mdpsym.derivations.meaning.scope import Facts
+from mdpsym.derivations.syntax.vocabulary import MADE_UP
 from mdpsym.errors import MDPError
 
 
@@ -52,7 +53,7 @@ class StepOutcome:
 
 
 def undecided(error: MDPError) -> StepOutcome:
-    reason = re.sub(r"\w'{4}", "·", str(error))  # the variable of a shorthand that was written out
+    reason = re.sub(rf"\w{MADE_UP}", "·", str(error))  # the variable of a shorthand that was written out
     return StepOutcome("undecided", reason=reason, at=getattr(error, "at", None))
 
 

@@ -142,6 +142,7 @@ WORDS = _commands("text textrm textit textbf textsf texttt textsc textnormal tex
 UPRIGHT = _commands("mathrm mathit mathsf mathtt operatorname")
 BOLD = _commands("mathbf boldsymbol bold bm pmb vec")
 BOLD_MARK = "\u20d7"  # on a letter in bold type, as an accent is
+MADE_UP = "''''"  # on a variable that the checker brings in, since no text has so many primes
 FRACTIONS = _commands("frac dfrac tfrac cfrac nicefrac sfrac")
 BINOMIALS = _commands("binom dbinom tbinom")
 ACCENTS = {r"\hat": "\u0302", r"\widehat": "\u0302", r"\bar": "\u0304", r"\overline": "\u0304"}

@@ -43,7 +43,7 @@ from mdpsym.derivations.letters import PROBABILITIES, VALUE_FUNCTIONS
 from mdpsym.derivations.syntax.parser import Node, Unreadable
 from mdpsym.derivations.syntax.reach import free_names, product_of, undotted
 from mdpsym.derivations.syntax.templates import formula_of
-from mdpsym.derivations.syntax.vocabulary import BOLD_MARK
+from mdpsym.derivations.syntax.vocabulary import BOLD_MARK, MADE_UP
 
 Points = Callable[[Point], Iterable[Point]]  # the point with each value of the bound names in turn
 _WHOLE_SET = re.compile(r"[SXYNRAUDΩ]\+?(\(.*\)|_[sxi]'*)?|Π([_^].*|\(s\))?")
@@ -54,7 +54,7 @@ _COMBINED: dict[str, Callable[[list[Value]], Value]] = {
     "min": lambda values: -greatest([-x for x in values]),
 }
 _LONGEST_SUM = 40
-_STAND_INS = [letter + "''''" for letter in "klnM"]  # which no text uses
+_STAND_INS = [letter + MADE_UP for letter in "klnM"]
 
 
 def bound_term(translation: Translation, sign: Node, factors: Sequence[Node]) -> Term:

@@ -10,6 +10,7 @@ from mdpsym.derivations.letters import FIRST_STATES, REWARDS, TRANSITIONS, VALUE
 from mdpsym.derivations.syntax.parser import Node
 from mdpsym.derivations.syntax.reach import enclosed, product_of
 from mdpsym.derivations.syntax.templates import formula_of
+from mdpsym.derivations.syntax.vocabulary import MADE_UP
 
 # The distributions are p and q, and z is what they are over.
 _SUMS = {
@@ -19,7 +20,7 @@ _SUMS = {
     "E": r"\sum_z p q",
 }
 _SLOT = "·"
-_ACTION, _STATE = "a''''", "s''''"  # which no text uses
+_ACTION, _STATE = "a" + MADE_UP, "s" + MADE_UP
 
 
 def written_out(head: Node, rest: Sequence[Node]) -> tuple[Node, int] | None:

@@ -97,4 +97,6 @@ class Context:
             and not (other and letter.isupper())
             and ((votes[usual] >= 2 and not is_counted) or not self.is_document)
         )
-        return [Option(usual), None if is_slip else Option(other, note, is_excuse=True, explains=("weight", "index"))]
+        # Where no one change mends the step, all of it may be copied from another book.
+        excuse = Option(other, note, is_excuse=True, explains=() if is_slip else ("weight", "index"))
+        return [Option(usual), excuse if self.is_document or not is_slip else None]

@@ -297,6 +297,8 @@ def _expanded(translation: Translation, definition: Definition, name: Name, oper
         formula = formula.replaced(lambda node: _relabelled(node, own, label))
     policy = optimal if is_own else policy_of(translation, label) if label and is_general else None
     kind: Kind = "number" if members or not slots else "vector" if len(slots) == 1 else "table"
+    if kind != "number" and len(slots) > 2:
+        raise Unreadable(f"the arguments of {name.written} are not those of its definition", name.at)
     is_recursive = id(definition) in translation.expanding
     if is_recursive and operand:
         raise Unreadable(f"{name.written} is defined by itself", name.at)

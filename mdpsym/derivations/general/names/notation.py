@@ -22,13 +22,13 @@ from mdpsym.derivations.letters import (
 )
 from mdpsym.derivations.syntax.parser import Node, per_node
 from mdpsym.derivations.syntax.reach import product_of
-from mdpsym.derivations.syntax.vocabulary import BOLD_MARK
+from mdpsym.derivations.syntax.vocabulary import BOLD_MARK, MADE_UP
 
 _ROLES: dict[str, Role] = {**dict.fromkeys("sSxXyzij", "state"), **dict.fromkeys("aAuUb", "action")}
 _ROLES |= dict.fromkeys(REWARDS, "reward")
 _WITHOUT_POWERS = VALUES | {"pi", "G", "A", "theta", "w"}  # on these, a superscript that counts is an index
 TERM_NUMBER = "#"  # the counter of a sum that is written with dots
-INNER_NUMBER = "m''''"  # and of a product or an inner sum that is. No text has such a name
+INNER_NUMBER = "m" + MADE_UP  # and of a product or an inner sum that is
 
 
 class Variable(NamedTuple):

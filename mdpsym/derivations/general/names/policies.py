@@ -254,9 +254,10 @@ def _numbered(translation: Translation, key: str, name: Name) -> Formula:
         translation.doubt(f"the text does not say what {name.written} is greedy for")
 
     # Small MDPs are solved in a step or two, so the earliest policy of the step is a random one.
-    (counter, *others), levels = zip(*translation.outline.policy_indices or [(None, 0)], strict=True)
+    outline = translation.outline
+    (counter, *others), levels = zip(*outline.policy_indices or [(None, 0)], strict=True)
     is_relative = counter and all(x and x.spelled() == counter.spelled() for x in others)
-    is_relative = is_relative and (len(set(levels)) > 1 or translation.outline.relation == "=")
+    is_relative = is_relative and (len(set(levels)) > 1 or outline.relation == "=" or bool(outline.iterates))
     now = translation.number(counter) if is_relative and counter.spelled() in translation.usage.counters else None
     earliest = min(levels) if now or not (counter or any(others)) else 0
 
