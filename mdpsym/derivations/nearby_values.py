@@ -20,11 +20,16 @@ _MOST_KEPT = 30
 class Settings:
     def __init__(self) -> None:
         self._latest: dict[str, RelationChain] = {}
+        self._discounts: set[str] = set()  # every value that γ has been given
+        self._is_stale = False  # whether the latest of several is from an earlier section
 
     def note(self, chain: RelationChain) -> None:
         if _is_setting(chain):
             self.forget(chain)
             self._latest[_key(chain)] = chain
+            if _key(chain) == "gamma":
+                self._discounts.add("".join(token.text for token in chain.sides[-1]))
+                self._is_stale = False
             if len(self._latest) > _MOST_KEPT:
                 del self._latest[next(key for key in self._latest if key != "gamma")]
 
@@ -34,6 +39,7 @@ class Settings:
     def begin_section(self) -> None:
         """The numbers of an example end with it. The discount and the ranges stay."""
         self._latest = {key: chain for key, chain in self._latest.items() if key == "gamma" or " " in key}
+        self._is_stale = len(self._discounts) > 1
 
     def judged(
         self,
@@ -56,6 +62,7 @@ class Settings:
             implicit = [names & facts.behind.keys() for facts in again.facts]
             if given := _listed(set().union(*used, *implicit), scope):
                 again = replace(again, lines=(*again.lines, (f"This takes {given}.",)))
+            is_latest &= not (self._is_stale and "γ" in given)
             puts_numbers_in = used[0] != used[-1] or not used[0]
             if again.status in ("proved", "rounded") and puts_numbers_in:
                 return again

@@ -218,3 +218,15 @@ def test_two_values_that_a_sentence_equates_may_have_accents(steps):
 def test_a_probability_with_other_arguments_than_its_formula_is_undecided(steps):
     markov = r"$$P^\pi(S_{t+1} \in B | S_0, A_0, \dots, S_t, A_t) = p(B | S_t, A_t)$$"
     assert "wrong" not in [step.status for step in steps(f"{markov}\n\n{markov}")]
+
+
+@pytest.mark.parametrize(
+    ("before", "status"),
+    [
+        ("Take $\\gamma = 0.9$.\n\nNow take $\\gamma = 0.5$.\n\n# Detours", "undecided"),
+        ("Take $\\gamma = 0.9$.\n\n# Detours\n\nNow take $\\gamma = 0.5$.", "wrong"),
+        ("Take $\\gamma = 0.5$.\n\n# Detours", "wrong"),
+    ],
+)
+def test_the_last_of_several_discounts_refutes_only_in_its_own_section(steps, before, status):
+    assert steps(before + "\n\n" + r"$$1 / (1 - \gamma) = 10$$")[-1].status == status
