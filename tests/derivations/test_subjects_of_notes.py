@@ -230,3 +230,17 @@ def test_a_probability_with_other_arguments_than_its_formula_is_undecided(steps)
 )
 def test_the_last_of_several_discounts_refutes_only_in_its_own_section(steps, before, status):
     assert steps(before + "\n\n" + r"$$1 / (1 - \gamma) = 10$$")[-1].status == status
+
+
+def test_a_gradient_that_is_0_for_a_deterministic_policy_shows_nothing(steps):
+    false = r"\nabla_\theta J(\theta) = E_{\pi_\theta}[\nabla_\theta \pi_\theta(a|s) Q_w(s, \pi(s))]"
+    assert steps(false)[0].status == "undecided"
+
+
+def test_a_row_goes_on_from_the_chain_above_and_not_from_a_note_beside_it(steps):
+    right, (wrong,) = copies(
+        r"\begin{aligned} q_\pi(s,a) &= E[R_{t+1} + \gamma v_\pi(S_{t+1}) | s, a] \quad p(s'|s,a) \text{ is known} \\"
+        r" &= r(s,a) ⟦+¦-⟧ \gamma \sum_{s'} p(s'|s,a) v_\pi(s') \end{aligned}"
+    )
+    assert [x.status for x in steps(right)][:2] == ["tested", "tested"]
+    assert [x.status for x in steps(wrong)][:2] == ["tested", "wrong"]

@@ -61,7 +61,7 @@ class Search:
 
 def searched(statement: Statement) -> Search:
     search, most_work = Search(), MOST_WORK * (1 + statement.is_bound)
-    is_readable = False
+    is_readable, outline = False, statement.outline
     for count, reading in enumerate(all_readings()):
         if count == _MOST_UNREADABLE and not is_readable:
             break
@@ -83,6 +83,7 @@ def searched(statement: Statement) -> Search:
         # A mean may well be 0, but with gaps it may have a value only after the episode's end.
         may_be_zero = "mean" in attempt.trial.features and not (reading.is_special or attempt.trial.has_gaps)
         may_be_zero &= not attempt.trial.shared
+        may_be_zero &= not (outline.has_gradient and outline.picking)  # a policy that picks one action has no slope
         if reading.is_stronger and (is_idle or not attempt.holds):
             continue
         if attempt.result.failure:

@@ -261,7 +261,9 @@ class _Splitter:
         self.has_constraints |= any(map(_WHERE.search, stretch.remarks))
         chain.is_constraint = self.has_constraints
         self.chains.append(chain)
-        if not (self.mode and self.in_row) or chain.after_arrow:
+        # A formula after a gap, with no relation, is a note on its row. The next row goes on from the row's chain.
+        is_a_note = stretch.tabs and stretch.follows("GAP") and not (chain.relations or stretch.is_aligned)
+        if not ((self.mode or is_a_note) and self.in_row) or chain.after_arrow:
             chain.conditions += self.waiting
             self.shares_row = self.in_row
             self.main, self.in_row, self.mode, self.has_used_waiting = chain, True, "", True
