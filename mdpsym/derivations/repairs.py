@@ -38,7 +38,7 @@ from mdpsym.derivations.letters import (
     VISITS,
 )
 from mdpsym.derivations.syntax.parser import Node, Unreadable
-from mdpsym.derivations.syntax.reach import enclosed, free_names, idle_signs, product_of, undotted, unsigned
+from mdpsym.derivations.syntax.reach import enclosed, free_names, idle_signs, product_of, renamed, undotted, unsigned
 from mdpsym.derivations.syntax.templates import formula_of
 from mdpsym.errors import MDPError
 
@@ -234,7 +234,7 @@ def _lost(node: Node, is_script: bool) -> Iterator[Repair]:
                 tree = product_of([*factors[: i + 1], *lost.factors, *factors[i + 1 :]])
                 yield Repair(tree, f"with {lost.written()} after {sign.written()}")
     if len(factors) == 2 and factors[0].text == "gamma" and letter_of(values := factors[1]) in STATE_VALUES:
-        matrix = _renamed(values, "P")
+        matrix = renamed(values, "P")
         yield Repair(product_of([factors[0], matrix, values]), f"with {matrix.written()} before {values.written()}")
 
 
@@ -377,7 +377,7 @@ def _signs_of_sums(node: Node, is_script: bool) -> Iterator[Repair]:
         pair = ("sum", "max") if variable_of((sign.script("SUB") or sign).entries[0]) else ("sum", "prod")
         is_multiplied = letter_of(rest[0]) in CHANCES | {"rho"} or rest[0].kind == "frac"
         if sign.base.text in pair and (pair[1] != "prod" or sign.base.text == "prod" or is_multiplied):
-            other = _renamed(sign, pair[sign.base.text == "sum"])
+            other = renamed(sign, pair[sign.base.text == "sum"])
             yield Repair(product_of([*before, other, *rest]), f"with {other.written()} for {sign.written()}")
 
 
@@ -385,19 +385,19 @@ def _extremes(node: Node, is_script: bool) -> Iterator[Repair]:
     """The least of some sizes in the place of the largest. No cost is written with bars."""
     for before, sign, rest in _binders(node, is_script):
         if sign.base.text == "min" and rest[0].base.text in ("||", "‖‖"):
-            best = _renamed(sign, "max")
+            best = renamed(sign, "max")
             yield Repair(product_of([*before, best, *rest]), f"with {best.written()} for {sign.written()}")
 
 
 def _choices(node: Node, is_script: bool) -> Iterator[Repair]:
     """The best action, the worst and a policy's mean, each in the place of another."""
     for before, sign, rest in _binders(node, is_script):
-        own, total, best = sign.base.text, _renamed(sign, "sum"), _renamed(sign, "max")
+        own, total, best = sign.base.text, renamed(sign, "sum"), renamed(sign, "max")
         if own == "argmin":
-            best = _renamed(sign, "argmax")
+            best = renamed(sign, "argmax")
             yield Repair(product_of([*before, best, *rest]), f"with {best.written()} for {sign.written()}")
         elif own in ("max", "min"):
-            others = [[_renamed(sign, "min") if own == "max" else best]]
+            others = [[renamed(sign, "min") if own == "max" else best]]
             others += [
                 [total, *weight.factors] for weight in _factors_after(total, rest) if weight.spelled()[0] in "πb"
             ]
@@ -449,19 +449,15 @@ def _values(node: Node, is_script: bool, letters: Container[str]) -> Iterator[Re
             continue
         state, comma = entries[0], Node("COMMA", ",", name.at)
         actions = [
-            _renamed(state, "A" if state.base.text == "S" else "a"),
+            renamed(state, "A" if state.base.text == "S" else "a"),
             *[formula_of("a", name.at)] * (state.base.text == "S"),
         ]
         for inside in (
             [state] if letter in ACTION_VALUES else [Node("items", "", state.at, (state, comma, x)) for x in actions]
         ):
-            new = _renamed(name, _OTHER_VALUE[letter]), bracket._replace(parts=(inside,))
+            new = renamed(name, _OTHER_VALUE[letter]), bracket._replace(parts=(inside,))
             advice = f"with {product_of(new).written()} for {product_of((name, bracket)).written()}"
             yield Repair(product_of([*factors[:i], *new, *factors[i + 2 :]]), advice)
-
-
-def _renamed(name: Node, letter: str) -> Node:
-    return _with_part(name, 0, name.base._replace(text=letter)) if name.scripts else name._replace(text=letter)
 
 
 def _policies_in(formulas: Sequence[Node]) -> dict[str, Node]:

@@ -1,6 +1,7 @@
 """The name on the left of an equation, which decides whether the equation claims something or defines it."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import sympy as sp
@@ -73,7 +74,7 @@ class Subject:
             return "quantity" if self.general[0][3] != ("path",) or name.letter != "R" else "usual"
         return "usual" if self.general and has_usual_definition(self.general[0]) else "other"
 
-    @property
+    @cached_property
     def repeats(self) -> list[Name]:
         """The uses of the same name in the formula, under any index or argument."""
         if not (self.name and self.formula):

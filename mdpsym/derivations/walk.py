@@ -180,7 +180,7 @@ class Walker:
             return slip or defined
         if isinstance(right, MDPError):
             raise right
-        seeks_slips = not (subject and self.document) or bool(subject and self.glossary.faults_of(subject, chain))
+        seeks_slips = bool(self.glossary.faults_of(subject, chain)) if subject and self.document else True
         finding = judges.judged(left, "=" if relation == ":=" else relation, right, seeks_slips)
         if subject and finding.status == "tested":
             self.glossary.restated(subject, chain, judges.symbolic)

@@ -171,8 +171,8 @@ class Judge:
             for i, (place, x, y) in enumerate(_entries(a, b, right)):
                 finding = self._compared(left, relation, right, x, y, Facts().include(of_a).include(of_b), i)
                 entries.append(self._placed(replace(finding, facts=(of_a, of_b)), place, bound))
-            worst = worst_of(entries)  # a matrix keeps the sides of its entry that fails, which show its unknowns
-            found.append(next((x for x in entries if x.status == "wrong"), worst))
+            # A matrix keeps the sides of its entry that fails, which show its unknowns.
+            found.append(next((x for x in entries if x.status == "wrong"), None) or worst_of(entries))
             if found[-1].status == "wrong" and all(_writes(left, name) and _writes(right, name) for name in bound):
                 return worst_of(found)
         if not found:

@@ -172,12 +172,12 @@ class _Lexer(CommandReader):
         ahead = stream.peek(24) if stream.peek()[0] in _IN_A_NUMBER or piece.text == "." else []
         coming = piece.text + "".join(ahead[: ahead.index("")] if "" in ahead else ahead)
         found = _THOUSANDS.match(coming) or (not self.brackets and _COMMA_THOUSANDS.match(coming))
-        spaced = None if self.plain else _SPACED_NUMBER.match(coming)
-        written = (found or spaced or _DECIMAL_COMMA.match(coming) or _NUMBER.match(coming))[0]  # type: ignore[index]
+        found = found or (not self.plain and _SPACED_NUMBER.match(coming))
+        written = (found or _DECIMAL_COMMA.match(coming) or _NUMBER.match(coming))[0]  # type: ignore[index]
         taken = piece.text
         while taken != written:
             taken += stream.take().text
-        self.add("NUMBER", re.sub(r"[{},\\ ]", "", written) if found or spaced else written.replace("{,}", "."), piece)
+        self.add("NUMBER", re.sub(r"[{},\\ ]", "", written) if found else written.replace("{,}", "."), piece)
 
     def letters(self, piece: Piece) -> None:
         stream, word = self.stream, piece.text

@@ -33,6 +33,12 @@ def enclosed(node: Node) -> Node:
     return Node("bracket", "()", node.at, (node,))
 
 
+def renamed(name: Node, letter: str) -> Node:
+    """Return the name with another letter, and the same scripts."""
+    base = name.base._replace(text=letter)
+    return name._replace(parts=(base, *name.scripts)) if name.scripts else base
+
+
 def with_factors(term: Node, factors: Sequence[Node]) -> Node:
     return term._replace(parts=(product_of(factors),)) if term.kind == "negative" else product_of(factors)
 

@@ -29,6 +29,7 @@ from mdpsym.derivations.general.names.translation import Frame, Translation
 from mdpsym.derivations.kinds import letter_of, letters_of
 from mdpsym.derivations.letters import ACTIONS, CONTROLS, HORIZONS, STATES
 from mdpsym.derivations.syntax.parser import Node, Unreadable
+from mdpsym.derivations.syntax.reach import renamed
 
 
 def expectation(translation: Translation, sign: Node, inside: Node, is_variance: bool = False) -> Term:
@@ -97,13 +98,13 @@ def expectation(translation: Translation, sign: Node, inside: Node, is_variance:
 
 def _with_actions_placed(translation: Translation, body: Node) -> Node:
     """In E[q(s′, A)], with no conditions, the action may be the one that is taken in s′."""
-    state = state_beside(action := Node("NAME", "A", body.at), [body])
+    state = state_beside(Node("NAME", "A", body.at), [body])
     if not (state and state.scripts) or "A" in translation.names.bound:
         return body
     placed = Option(True, f"A is the action in {state.written()}")
     if not translation.choose("where A is taken", Option(False), placed):
         return body
-    later = state._replace(parts=(action, *state.scripts))
+    later = renamed(state, "A")
     return body.replaced(lambda node: later if node.spelled() == "A" else node if node.scripts else None)
 
 

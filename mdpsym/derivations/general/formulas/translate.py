@@ -59,7 +59,7 @@ from mdpsym.derivations.letters import (
     VALUES,
 )
 from mdpsym.derivations.syntax.parser import Node, Unreadable, per_node
-from mdpsym.derivations.syntax.reach import free_names, product_of, terms_of, unsigned
+from mdpsym.derivations.syntax.reach import free_names, product_of, renamed, terms_of, unsigned
 from mdpsym.derivations.syntax.templates import formula_of
 
 _BINDERS = ("sum", "prod", "max", "min", "argmax", "argmin", "int", "lim")
@@ -423,7 +423,7 @@ class Translator(Translation):
         is_best = letter_of(head) == "a" and "*" in head.spelled()
         if not (is_policy(head) or is_best) or len(rest) != 1 or not self._are_members(rest[0]):
             raise Unreadable(f"{node.written()} is not known to be any state or action", node.at)
-        label = head._replace(parts=(head.base._replace(text="pi"), *head.scripts)) if is_best else head
+        label = renamed(head, "pi") if is_best else head
         policy, (state, *_) = policy_of(self, label, picks=True), self.members(rest[0].parts[0].entries)
 
         def chosen(point: Point) -> int:

@@ -52,6 +52,7 @@ from mdpsym.derivations.letters import (
     VISITS,
 )
 from mdpsym.derivations.syntax.parser import Node, Unreadable
+from mdpsym.derivations.syntax.reach import renamed
 from mdpsym.derivations.syntax.templates import formula_of
 from mdpsym.derivations.syntax.vocabulary import BOLD_MARK
 
@@ -242,7 +243,7 @@ def conditions_of(translation: Translation, clauses: Sequence[Clause]) -> tuple[
         elif clause.signs == ("∼",) and _is_drawn_as_usual(translation, clause):
             continue
         elif letter_of(first) in HISTORIES and (below := first.script("SUB")):
-            now = translation.variable(first._replace(parts=(first.base._replace(text="s"), *first.scripts)))
+            now = translation.variable(renamed(first, "s"))
             if not now:
                 raise Unreadable("a history must have a time", below.at)
             past = [now.other("state", -1), now.other("action", -1), now]  # enough to show what is not Markov
